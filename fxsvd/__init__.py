@@ -1,0 +1,1 @@
+"""Bit-identical truncated SVD and symmetric eigensolvers in Goldilocks fixed point."""

@@ -1,0 +1,1 @@
+"""Exact integer primitives, on two back ends that give the same integers."""

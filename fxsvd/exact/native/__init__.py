@@ -1,0 +1,1 @@
+"""Compiled kernels on machine integers. Importing any module here imports numba."""

@@ -1,0 +1,114 @@
+"""One thread pool for serial kernels that release the interpreter lock.
+
+numba's own parallel loops abort under concurrent callers or after a fork. This pool does neither.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from fxsvd.errors import FxValueError
+from fxsvd.exact.backend import is_native
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_THREADS = 256
+# The least work, in nanoseconds, that repays waking a thread.
+WORTH_A_THREAD = 200_000
+
+
+class _ThreadState(threading.local):
+    sharing = False
+
+
+_state = _ThreadState()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fxsvd")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_count() -> int:
+    """The threads this caller may use: `FXSVD_THREADS`, or every core.
+
+    A task that is already being shared gets one, and so does the reference back end.
+    """
+    if _state.sharing or not is_native():
+        return 1
+    setting = os.environ.get("FXSVD_THREADS")
+    if not setting:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, MAX_THREADS)
+    if not setting.isdecimal() or not 1 <= int(setting) <= MAX_THREADS:
+        raise FxValueError(f"FXSVD_THREADS is {setting!r}; set it from 1 to {MAX_THREADS}")
+    return int(setting)
+
+
+def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`task` of each item, in order, with the items shared among the threads.
+
+    The caller works too, so Ctrl-C reaches it, and no item is begun after an error. The error
+    raised is that of the earliest item that failed, whatever the number of threads.
+    """
+    helpers = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
+    if helpers == 0:
+        return [task(item) for item in items]
+    waiting = list(reversed(range(len(items))))
+    results: dict[int, Result] = {}
+    errors: dict[int, Exception] = {}
+
+    def work() -> None:
+        _state.sharing = True
+        try:
+            while (index := _take(waiting)) is not None:
+                try:
+                    results[index] = task(items[index])
+                except Exception as error:
+                    errors[index] = error
+                    return
+        finally:
+            _state.sharing = False
+            waiting.clear()
+
+    futures = [_pool().submit(work) for _ in range(helpers)]
+    work()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(items))]
+
+
+def _take(waiting: list[int]) -> int | None:
+    try:
+        return waiting.pop()
+    except IndexError:
+        return None
+
+
+def map_ranges(
+    task: Callable[[int, int], Result], count: int, cost: float, step: int = 1
+) -> list[Result]:
+    """`task(start, stop)` over pieces of `range(count)` that begin at multiples of `step`.
+
+    `cost` is a rough guess at the whole job's nanoseconds. It sets the number of pieces, which
+    must never change a result.
+    """
+    if cost < 2 * WORTH_A_THREAD:
+        return [task(0, count)]
+    threads = thread_count()
+    # Several pieces a thread even out their speeds; pieces of 50 ms keep Ctrl-C prompt.
+    balanced = 1 if threads == 1 else min(4 * threads, int(cost / WORTH_A_THREAD))
+    pieces = max(balanced, int(cost / 5e7))
+    size = max(1, -(-count // (pieces * step))) * step
+    return map_threads(lambda start: task(start, min(start + size, count)), range(0, count, size))

@@ -1,0 +1,1 @@
+"""The numbers users hold: `Fx` and `FxArray`."""

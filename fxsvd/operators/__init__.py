@@ -1,0 +1,1 @@
+"""Matrices as the solvers see them: a shape and block products."""
