@@ -1,0 +1,1 @@
+"""Direct factorizations of small dense matrices, in 60-bit fixed point (specs/direct.md)."""
