@@ -1,0 +1,207 @@
+"""One real number on the grid of 2^-32."""
+
+import math
+import operator
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from fxsvd.errors import FxTypeError, FxValueError, FxZeroDivisionError
+from fxsvd.numbers import transcendental, units
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, P
+from fxsvd.numbers.messages import decimal_text, overflow, shown
+from fxsvd.numbers.reals import REAL_TYPES, OnGrid, Real, rounded, scaled_of
+
+Scalar: TypeAlias = "Fx | Real"
+
+
+def _arithmetic(
+    operation: Callable[[int, int], int], method: str, *, reflected: bool = False
+) -> Callable[["Fx", Scalar], "Fx"]:
+    def apply(self: "Fx", other: object) -> Any:
+        if isinstance(other, Fx):
+            scaled = other._scaled
+        elif isinstance(other, REAL_TYPES):
+            scaled = scaled_of(other)
+        else:
+            return _as_array(self, method, other)
+        a, b = (scaled, self._scaled) if reflected else (self._scaled, scaled)
+        return _adopt(operation(a, b))
+
+    return apply
+
+
+def _comparison(holds: Callable[[Any, Any], bool]) -> Callable[["Fx", object], bool]:
+    def compare(self: "Fx", other: object) -> Any:
+        if isinstance(other, Fx):
+            return holds(self._scaled, other._scaled)
+        if isinstance(other, REAL_TYPES):
+            return holds(self._scaled, comparable(other))
+        return _as_array(self, f"__{holds.__name__}__", other)
+
+    return compare
+
+
+def comparable(value: object) -> int | float:
+    """`value` on the grid, for comparison: it may be outside the range, infinite or NaN."""
+    if isinstance(value, float | np.floating) and not np.isfinite(value):
+        return float(value)
+    if isinstance(value, Decimal) and not value.is_finite():
+        return math.nan if value.is_nan() else float(value)
+    return rounded(value)
+
+
+def _as_array(number: "Fx", method: str, other: object) -> Any:
+    if not isinstance(other, np.ndarray):
+        return NotImplemented
+    from fxsvd.numbers.array import FxArray
+
+    return getattr(FxArray(number), method)(other)
+
+
+class Fx(OnGrid):
+    """A multiple of 2^-32 between about −2^31 and 2^31. It is immutable.
+
+    An int, float, Fraction, Decimal or decimal string goes to the nearest multiple, with ties away
+    from zero. So does a number that is mixed with an `Fx` in arithmetic or in a comparison.
+    """
+
+    __slots__ = ("_scaled",)
+    # numpy then leaves `array * fx` to this class instead of looping over Python objects.
+    __array_ufunc__ = None
+    _scaled: int
+
+    def __new__(cls, value: "Scalar | str" = 0) -> "Fx":
+        return _adopt(scaled_of(value))
+
+    @staticmethod
+    def from_ratio(numerator: SupportsIndex, denominator: SupportsIndex) -> "Fx":
+        """The number nearest the quotient of two integers of any size."""
+        top, bottom = _integer("numerator", numerator), _integer("denominator", denominator)
+        if bottom == 0:
+            raise FxZeroDivisionError(f"{shown(top)} / 0 is undefined; pass another denominator")
+        scaled = units.nearest(top << FRACTION_BITS, bottom)
+        if abs(scaled) > LIMIT:
+            raise overflow(f"{shown(top)} / {shown(bottom)}", 62 - scaled.bit_length())
+        return _adopt(scaled)
+
+    @staticmethod
+    def from_raw(residue: SupportsIndex) -> "Fx":
+        """The number stored as `residue`, from 0 to p − 1."""
+        raw = _integer("residue", residue)
+        if not 0 <= raw < P:
+            raise FxValueError(
+                f"{shown(raw)} is not a residue, from 0 to p - 1 = {P - 1}; "
+                "reduce it mod p, or use from_scaled for a signed integer"
+            )
+        return _adopt(raw - P if raw > LIMIT else raw)
+
+    @staticmethod
+    def from_scaled(scaled: SupportsIndex) -> "Fx":
+        """The number scaled / 2^32."""
+        units = _integer("scaled integer", scaled)
+        if abs(units) > LIMIT:
+            raise overflow(f"{shown(units)} / 2**32", 62 - units.bit_length())
+        return _adopt(units)
+
+    @property
+    def raw(self) -> int:
+        """The residue mod p."""
+        return self._scaled % P
+
+    @property
+    def scaled(self) -> int:
+        """The value times 2^32."""
+        return self._scaled
+
+    def sqrt(self) -> "Fx":
+        """The square root, rounded down."""
+        return _adopt(units.sqrt(self._scaled))
+
+    def exp(self) -> "Fx":
+        """The exponential, rounded to nearest."""
+        return _adopt(transcendental.exp(self._scaled))
+
+    def ln(self) -> "Fx":
+        """The natural logarithm, rounded to nearest."""
+        return _adopt(transcendental.ln(self._scaled))
+
+    def as_integer_ratio(self) -> tuple[int, int]:
+        return self._fraction().as_integer_ratio()
+
+    def to_float(self) -> float:
+        """The nearest float."""
+        return self._scaled / ONE
+
+    def _fraction(self) -> Fraction:
+        return Fraction(self._scaled, ONE)
+
+    __add__ = _arithmetic(units.add, "__add__")
+    __sub__ = _arithmetic(units.subtract, "__sub__")
+    __mul__ = _arithmetic(units.multiply, "__mul__")
+    __truediv__ = _arithmetic(units.divide, "__truediv__")
+    __radd__ = _arithmetic(units.add, "__radd__", reflected=True)
+    __rsub__ = _arithmetic(units.subtract, "__rsub__", reflected=True)
+    __rmul__ = _arithmetic(units.multiply, "__rmul__", reflected=True)
+    __rtruediv__ = _arithmetic(units.divide, "__rtruediv__", reflected=True)
+    __eq__ = _comparison(operator.eq)
+    __ne__ = _comparison(operator.ne)
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+    __float__ = to_float
+
+    def __neg__(self) -> "Fx":
+        return _adopt(-self._scaled)
+
+    def __pos__(self) -> "Fx":
+        return self
+
+    def __abs__(self) -> "Fx":
+        return _adopt(abs(self._scaled))
+
+    def __bool__(self) -> bool:
+        return self._scaled != 0
+
+    def __int__(self) -> int:
+        return int(self._fraction())
+
+    def __floor__(self) -> int:
+        return self._scaled >> FRACTION_BITS
+
+    def __ceil__(self) -> int:
+        return -(-self._scaled >> FRACTION_BITS)
+
+    def __hash__(self) -> int:
+        return hash(self._fraction())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fx.from_scaled, (self._scaled,)
+
+    def __str__(self) -> str:
+        return decimal_text(self._scaled)
+
+    def __repr__(self) -> str:
+        return f"Fx('{self}')"
+
+    def __format__(self, specification: str) -> str:
+        return format(Decimal(str(self)), specification) if specification else str(self)
+
+
+def _adopt(scaled: int) -> Fx:
+    number = object.__new__(Fx)
+    number._scaled = scaled
+    return number
+
+
+def _integer(name: str, value: SupportsIndex) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise FxTypeError(
+            f"the {name} is {shown(value)}, of type {type(value).__name__}; pass an integer"
+        ) from None

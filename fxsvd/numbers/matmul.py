@@ -1,0 +1,76 @@
+"""Matrix products: an exact sum of exact products, rounded once."""
+
+import numpy as np
+
+from fxsvd.errors import FxValueError
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, out_of_range
+from fxsvd.numbers.gather import map_entries
+from fxsvd.numbers.messages import located, overflow, position
+from fxsvd.numbers.units import nearest
+
+# Up to this many multiplications, Python's integers do the work and numba is not loaded.
+FEW_PRODUCTS = 1024
+_UNFIT = LIMIT + 1
+
+
+def matmul(a: Ints, b: Ints) -> Ints:
+    """`a @ b` on the grid, with numpy's rules for vectors and stacks."""
+    left = a[None] if a.ndim == 1 else a
+    right = b[:, None] if b.ndim == 1 else b
+    try:
+        stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+        matched = left.shape[-1] == right.shape[-2]
+    except (ValueError, IndexError):
+        matched = False
+    if not matched:
+        raise FxValueError(
+            f"shapes {a.shape} and {b.shape} do not fit a matrix product; "
+            "transpose or reshape an operand, or use * for a single number"
+        )
+    shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
+    if a.size == 0 or b.size == 0:
+        return np.zeros(shape, np.int64)
+    if right.ndim == 2:
+        product = _product(left.reshape(-1, left.shape[-1]), right)
+    else:
+        left, right = (np.broadcast_to(x, stack + x.shape[-2:]) for x in (left, right))
+        product = np.array([_product(left[at], right[at]) for at in np.ndindex(stack)])
+    return checked(product.reshape(shape), "the product")
+
+
+def checked(scaled: Ints, what: str) -> Ints:
+    """`scaled`, if every entry is in range."""
+    if scaled.size and (scaled.max() > LIMIT or scaled.min() < -LIMIT):
+        raise located(overflow(what), position(out_of_range(scaled).argmax(), scaled.shape))
+    return scaled
+
+
+def round_words(words: Ints, shift: int) -> Ints:
+    """A `Wide`'s words over 2^shift, to nearest with ties away from zero.
+
+    A result that is outside the range stays outside it, for `checked` to find.
+    """
+    from fxsvd.exact.wide import WORD_BITS
+
+    dropped, bits = divmod(shift, WORD_BITS)
+    assert 0 < bits and dropped < len(words)
+    low, high = words[dropped] & ((1 << WORD_BITS) - 1), words[-1] >> WORD_BITS
+    for word in words[:dropped:-1]:
+        # Anything but 0 and −1 is already far out of range, and stays so when it is clipped.
+        high = (np.clip(high, -2, 1) << WORD_BITS) + (word & ((1 << WORD_BITS) - 1))
+    low += (1 << bits - 1) - ((high < 0) & ~words[:dropped].any(axis=0))
+    scaled: Ints = (high << WORD_BITS - bits) + (low >> bits)
+    room = 1 << 63 - WORD_BITS + bits
+    scaled[(high >= room) | (high < -room)] = _UNFIT
+    return scaled
+
+
+def _product(a: Ints, b: Ints) -> Ints:
+    if a.size * b.shape[1] > FEW_PRODUCTS:
+        from fxsvd.exact.products import exact_product
+
+        return round_words(exact_product(a, b).words, FRACTION_BITS)
+    sums = a.astype(object) @ b.astype(object)
+    entries = map_entries(lambda total: max(-_UNFIT, min(nearest(total, ONE), _UNFIT)), sums)
+    return np.array(entries, np.int64).reshape(sums.shape)
