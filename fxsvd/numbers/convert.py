@@ -118,7 +118,7 @@ def _from_floats_in_numpy(values: NDArray[Any]) -> tuple[Ints, int]:
 def _unfit(floats: NDArray[Any]) -> NDArray[np.bool_]:
     # The difference is exact wherever it is small. A float wider than 64 bits can be a little
     # above the largest value and still round down to it.
-    return np.logical_not(np.abs(floats) - _LARGEST < 0.5 / ONE)
+    return ~np.asarray(np.abs(floats) - _LARGEST < 0.5 / ONE)
 
 
 def _refusal(values: NDArray[Any], unfit: NDArray[np.bool_]) -> FxError:
@@ -142,7 +142,7 @@ def _check_each_loss(values: NDArray[Any], scaled: Ints) -> None:
     for number in np.flatnonzero(np.abs(matrices[:, :8]).max(axis=1) < safe):
         if np.abs(matrices[number]).max() < safe:
             index = position(number, stack)
-            matrix = values[*index, ...]
+            matrix = np.asarray(values[index], values.dtype)
             try:
                 fine = finely_scaled(matrix).ravel()
                 check_loss(matrices[number], fine, partial(fitting_scale, matrix))

@@ -65,6 +65,6 @@ def run_kernel(
 
 def kernel_input(array: NDArray[Any], dtype: type) -> Ints:
     """The bits of `array` as `dtype`, always read-only so that a kernel is compiled just once."""
-    piece: Ints = np.require(array, dtype, "CA").view(np.int64)
+    piece: Ints = np.require(array, dtype, ("C", "A")).view(np.int64)
     piece.flags.writeable = False
     return piece

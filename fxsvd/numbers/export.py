@@ -23,7 +23,7 @@ def to_fixed(scaled: Ints, dtype: DTypeLike, fraction_bits: int) -> NDArray[Any]
     if not 0 <= fraction_bits <= FRACTION_BITS:
         raise FxValueError(f"fraction_bits is {fraction_bits}; pass 0 to {FRACTION_BITS}")
     fixed = _shifted(scaled, FRACTION_BITS - int(fraction_bits))
-    limits = np.iinfo(kind)
+    limits = np.iinfo(kind.name)
     if fixed.size and (int(fixed.min()) < limits.min or int(fixed.max()) > limits.max):
         first = np.argmax((fixed < limits.min) | (fixed > limits.max))
         value = int(scaled.flat[first])

@@ -121,7 +121,7 @@ def _from_entries(entries: list[Any]) -> NDArray[Any]:
         # Among floats, an integer of 2^53 or more may have been rounded.
         if array.dtype.kind != "f" or np.abs(array).max() < 2.0**53:
             return array
-    if len(kinds) == 1 and issubclass(*kinds, np.number):
+    if len(kinds) == 1 and isinstance(entries[0], np.number):
         return gathered(np.array(entries))
     if not all(issubclass(kind, _SCALARS) for kind in kinds):
         entries = [_opened(entry) for entry in entries]

@@ -4,9 +4,10 @@ import numpy as np
 
 from fxsvd.errors import FxValueError
 from fxsvd.exact.types import Ints
+from fxsvd.exact.wide import WORD_BITS, WORD_MASK
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, out_of_range
 from fxsvd.numbers.gather import map_entries
-from fxsvd.numbers.messages import located, overflow, position
+from fxsvd.numbers.messages import located, position, range_error
 from fxsvd.numbers.units import nearest
 
 # Up to this many multiplications, Python's integers do the work and numba is not loaded.
@@ -39,10 +40,12 @@ def matmul(a: Ints, b: Ints) -> Ints:
     return checked(product.reshape(shape), "the product")
 
 
-def checked(scaled: Ints, what: str) -> Ints:
+def checked(scaled: Ints, what: str, remedy: str = "scale the input down") -> Ints:
     """`scaled`, if every entry is in range."""
     if scaled.size and (scaled.max() > LIMIT or scaled.min() < -LIMIT):
-        raise located(overflow(what), position(out_of_range(scaled).argmax(), scaled.shape))
+        raise located(
+            range_error(what, remedy), position(out_of_range(scaled).argmax(), scaled.shape)
+        )
     return scaled
 
 
@@ -51,14 +54,14 @@ def round_words(words: Ints, shift: int) -> Ints:
 
     A result that is outside the range stays outside it, for `checked` to find.
     """
-    from fxsvd.exact.wide import WORD_BITS
-
     dropped, bits = divmod(shift, WORD_BITS)
-    assert 0 < bits and dropped < len(words)
-    low, high = words[dropped] & ((1 << WORD_BITS) - 1), words[-1] >> WORD_BITS
+    assert bits > 0
+    while len(words) <= dropped:
+        words = np.array([*words[:-1], words[-1] & WORD_MASK, words[-1] >> WORD_BITS])
+    low, high = words[dropped] & WORD_MASK, words[-1] >> WORD_BITS
     for word in words[:dropped:-1]:
         # Anything but 0 and −1 is already far out of range, and stays so when it is clipped.
-        high = (np.clip(high, -2, 1) << WORD_BITS) + (word & ((1 << WORD_BITS) - 1))
+        high = (np.clip(high, -2, 1) << WORD_BITS) + (word & WORD_MASK)
     low += (1 << bits - 1) - ((high < 0) & ~words[:dropped].any(axis=0))
     scaled: Ints = (high << WORD_BITS - bits) + (low >> bits)
     room = 1 << 63 - WORD_BITS + bits

@@ -30,19 +30,19 @@ def shown(value: object) -> str:
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
 
 
-def overflow(what: str, scale: int | None = None) -> FxOverflowError:
-    """The error for `what`, which would fit if it were multiplied by 2^scale."""
-    remedy = "scale the input down" if scale is None else f"multiply the input by 2**{scale}"
+def range_error(what: str, remedy: str) -> FxOverflowError:
     return FxOverflowError(f"{what} is outside the range ±{decimal_text(LIMIT)}; {remedy}")
+
+
+def overflow(what: str, scale: int) -> FxOverflowError:
+    """The error for input that would fit if it were multiplied by 2^scale."""
+    return range_error(what, f"multiply the input by 2**{scale}")
 
 
 def result_overflow(what: str, scaled: int) -> FxOverflowError:
     """The error for an operation whose result would have been `scaled`."""
     excess = (abs(scaled) // (LIMIT + 1)).bit_length()
-    return FxOverflowError(
-        f"{what} is outside the range ±{decimal_text(LIMIT)}; "
-        f"scale the operands so that the result is 2**{excess} times smaller"
-    )
+    return range_error(what, f"scale the operands so that the result is 2**{excess} times smaller")
 
 
 def position(flat_index: int | np.intp, shape: Sequence[int]) -> tuple[int, ...]:

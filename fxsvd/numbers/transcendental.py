@@ -1,4 +1,4 @@
-"""The exponential and the logarithm, correctly rounded, so that every method gives the same bits."""
+"""The exponential and the logarithm, correctly rounded, so that any method gives the same bits."""
 
 from collections.abc import Callable
 from decimal import ROUND_HALF_EVEN, Context, Decimal

@@ -1,15 +1,19 @@
-"""Entry-by-entry kernels on scaled integers, free of branches so that they are vectorized.
+"""Entry-by-entry kernels on scaled integers, the cheap ones written so as to be vectorized.
 
 Each is the twin of the function of its name in `numbers/units.py` or `numbers/transcendental.py`.
 Where it has no answer it writes UNSETTLED, and it returns whether it ever did. Magnitudes are
 uint64 throughout, since numba takes uint64 mixed with int64 to float64.
 """
 
+import math
+from decimal import Context
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from fxsvd.exact.native.compiler import compile_kernel
+from fxsvd.exact.scalar import bit_length, narrow, wide, wide_product, wide_quotient
 from fxsvd.exact.types import Ints
 
 U = np.uint64
@@ -19,6 +23,42 @@ UNSETTLED = -(2**63)
 _LOW = U(2**32 - 1)
 _HALF_WORD = U(32)
 _MANTISSA = U(2**52 - 1)
+
+_ONE = 1 << 62
+_LN2, _LN2_REST = divmod(int(Fraction(Context(40).ln(2)) * 2**94), 2**32)
+# Coefficients from the highest power down, with 62 fraction bits.
+_EXP_SERIES = np.array([_ONE // math.factorial(n) for n in range(14, -1, -1)])
+_ATANH_SERIES = np.array([_ONE // n for n in range(31, 0, -2)])
+
+
+def _sum(a: int, b: int) -> Any:
+    total = np.int64(U(a) + U(b))
+    wrapped = (a ^ total) & (b ^ total) < 0
+    return UNSETTLED if wrapped | (total > LIMIT) | (total < -LIMIT) else total
+
+
+def _signed(magnitude: Any, sign: int, valid: Any) -> Any:
+    result = np.int64(U(0) - magnitude if sign < 0 else magnitude)
+    return result if valid & (magnitude <= U(LIMIT)) else UNSETTLED
+
+
+def _floor(value: Any) -> Any:
+    """⌊value⌋ for a float in [0, 2^52). Unlike a cast, this has vector instructions everywhere."""
+    return np.float64(np.floor(value) + 2.0**52).view(np.uint64) & _MANTISSA
+
+
+def _polynomial(coefficients: Ints, x: int) -> int:
+    """Horner's rule with 62 fraction bits. For |x| ≤ 0.35 it is off by under 4 last places."""
+    total = 0
+    for n in range(len(coefficients)):
+        total = coefficients[n] + narrow(wide_product(total, x) >> 62)
+    return total
+
+
+def _settled(estimate: int, shift: int) -> int:
+    """A true value over 2^shift, to nearest, if an estimate within 8 of it decides that."""
+    low, high = (estimate - 8) >> (shift - 1), (estimate + 8) >> (shift - 1)
+    return (low + 1) >> 1 if (low + 1) >> 1 == (high + 1) >> 1 else UNSETTLED
 
 
 @compile_kernel
@@ -106,17 +146,32 @@ def sqrt(a: Ints, out: Ints) -> int:
     return unsettled
 
 
-def _sum(a: int, b: int) -> Any:
-    total = np.int64(U(a) + U(b))
-    wrapped = (a ^ total) & (b ^ total) < 0
-    return UNSETTLED if wrapped | (total > LIMIT) | (total < -LIMIT) else total
+@compile_kernel
+def exp(a: Ints, out: Ints) -> int:
+    # e^x = 2^n·e^r with |r| < 0.35. In last places, r costs under 3 and the series' tail under 1.
+    unsettled = 0
+    for i in range(len(out)):
+        x = min(max(a[i], -23 << 32), 22 << 32)
+        n = (x * 24204406 + (1 << 55)) >> 56  # 2^24 / ln 2
+        r = narrow((wide(x) << 30) - wide_product(n, _LN2)) - ((n * _LN2_REST) >> 32)
+        out[i] = result = _settled(_polynomial(_EXP_SERIES, r), 30 - n) if n < 30 else UNSETTLED
+        unsettled |= result == UNSETTLED
+    return unsettled
 
 
-def _signed(magnitude: Any, sign: int, valid: Any) -> Any:
-    result = np.int64(U(0) - magnitude if sign < 0 else magnitude)
-    return result if valid & (magnitude <= U(LIMIT)) else UNSETTLED
-
-
-def _floor(value: Any) -> Any:
-    """⌊value⌋ for a float in [0, 2^52). Unlike a cast, this has vector instructions everywhere."""
-    return np.float64(np.floor(value) + 2.0**52).view(np.uint64) & _MANTISSA
+@compile_kernel
+def ln(a: Ints, out: Ints) -> int:
+    # ln(2^n·m) = n·ln 2 − 2·atanh z, with m in [1/2, 1) and z = (1 − m)/(1 + m). The estimate has
+    # 56 fraction bits; two truncations, the series' tail and all the rest cost under 1 place each.
+    unsettled = 0
+    for i in range(len(out)):
+        x = max(a[i], 1)
+        width = bit_length(x)
+        m = (x << (63 - width)) >> 1
+        z = wide_quotient(wide(_ONE - m) << 62, _ONE + m)
+        series = _polynomial(_ATANH_SERIES, narrow(wide_product(z, z) >> 62))
+        estimate = narrow(wide_product(width - 32, _LN2) >> 6)
+        estimate -= narrow(wide_product(z, series) >> 67)
+        out[i] = result = _settled(estimate, 24) if a[i] > 0 else UNSETTLED
+        unsettled |= result == UNSETTLED
+    return unsettled

@@ -1,0 +1,196 @@
+"""What pipelines compute from singular triples. `specs/derived.md` defines every bit.
+
+Each function takes u (m×k), sigma (k) and v (n×k), or stacks of them.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fxsvd.errors import FxError, FxValueError
+from fxsvd.exact.kernel import kernel
+from fxsvd.exact.products import exact_product
+from fxsvd.exact.scalar import (
+    bit_length,
+    narrow,
+    round_shift,
+    wide,
+    wide_product,
+    wide_quotient,
+    wide_root,
+)
+from fxsvd.exact.threads import map_ranges
+from fxsvd.exact.types import BigInts, Cells, Ints
+from fxsvd.exact.wide import Wide
+from fxsvd.numbers.array import FxArray, wrapped
+from fxsvd.numbers.elementwise import kernel_input
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT
+from fxsvd.numbers.matmul import checked, round_words
+from fxsvd.numbers.messages import decimal_text, located, position, shown
+from fxsvd.numbers.reals import rounded
+from fxsvd.numbers.transcendental import rounded_exp, rounded_ln
+from fxsvd.numbers.units import nearest
+
+RECIPROCAL_BITS = 96
+ENTROPY_BITS = 64
+# The entries of a product that are held in wide form at one time.
+_BAND = 1 << 18
+
+
+def reconstruct(u: FxArray, sigma: FxArray, v: FxArray) -> FxArray:
+    """U·Σ·Vᵀ, exact and rounded once."""
+
+    def one(left: Ints, values: Ints, right: Ints) -> Ints:
+        product = _weighted_product(left, values.astype(object), right, 2 * FRACTION_BITS)
+        return checked(product, "the reconstruction")
+
+    return FxArray.adopt(_each(one, (u.shape[-2], v.shape[-2]), u, sigma, v))
+
+
+def pseudoinverse(u: FxArray, sigma: FxArray, v: FxArray, tol: object = None) -> FxArray:
+    """V·Σ⁺·Uᵀ, where Σ⁺ inverts the values that `rank` counts."""
+    shape = u.shape[-2], v.shape[-2]
+
+    def one(left: Ints, values: Ints, right: Ints) -> Ints:
+        kept = values > _threshold(values, shape, tol)
+        weights = [nearest(1 << RECIPROCAL_BITS, value) for value in values[kept].tolist()]
+        product = _weighted_product(
+            right[:, kept], np.array(weights, object), left[:, kept], RECIPROCAL_BITS
+        )
+        return checked(product, "the pseudoinverse", "raise tol, or scale the input up")
+
+    return FxArray.adopt(_each(one, shape[::-1], u, _not_negative(sigma), v))
+
+
+def embedding(vectors: FxArray, sigma: FxArray, unit_rows: bool = False) -> FxArray:
+    """vectors·√Σ. With `unit_rows`, each row that is not zero is then scaled to length 1."""
+
+    def one(rows: Ints, values: Ints) -> Ints:
+        # Each √σ has an exponent of its own, so that it has 62 bits however small it is.
+        exponents = np.array([(124 - x.bit_length()) // 2 for x in values.tolist()], np.int64)
+        pairs = zip(values.tolist(), exponents.tolist(), strict=True)
+        roots = np.array([math.isqrt(x << 2 * exponent) for x, exponent in pairs], np.int64)
+        result = np.empty(rows.shape, np.int64)
+        fill = _fill_unit_rows if unit_rows else _fill_rows
+
+        def run(start: int, stop: int) -> int:
+            band = kernel_input(rows[start:stop], np.int64)
+            return fill(band, roots, exponents, result[start:stop])
+
+        overflowed = any(map_ranges(run, len(rows), cost=4 * rows.size))
+        return checked(result, "the embedding") if overflowed else result
+
+    return FxArray.adopt(_each(one, vectors.shape[-2:], vectors, _not_negative(sigma)))
+
+
+def rank(sigma: FxArray, shape: tuple[int, ...], tol: object = None) -> Any:
+    """How many values exceed `tol`: an int, or an array of them for a stack.
+
+    By default `tol` is the most that rounding an m×n matrix and solving it can make of a zero.
+    """
+    counts = _each(lambda x: np.count_nonzero(x > _threshold(x, shape, tol)), (), sigma)
+    return counts if counts.ndim else int(counts)
+
+
+def effective_rank(sigma: FxArray) -> Any:
+    """The exponential of the entropy of σ/Σσ: an `Fx`, or an `FxArray` for a stack."""
+    return wrapped(_each(_effective_rank, (), _not_negative(sigma))[()])
+
+
+def _effective_rank(sigma: Ints) -> int:
+    values = sigma[sigma > 0].tolist()
+    if not values:
+        return 0
+    total = sum(values)
+    mean_log = nearest(sum(x * rounded_ln(x, 0, ENTROPY_BITS) for x in values), total)
+    return rounded_exp(rounded_ln(total, 0, ENTROPY_BITS) - mean_log, ENTROPY_BITS, FRACTION_BITS)
+
+
+def _threshold(sigma: Ints, shape: tuple[int, ...], tol: object) -> int:
+    if tol is None:
+        return 2 + math.isqrt(shape[-2] * shape[-1]) // 2 + (int(sigma.max(initial=0)) >> 46)
+    try:
+        threshold = rounded(tol)
+    except FxError as error:
+        raise type(error)(f"tol: {error}") from None
+    if threshold < 0:
+        raise FxValueError(f"tol is {shown(tol)}; pass 0 or more")
+    return min(threshold, LIMIT)
+
+
+def _not_negative(sigma: FxArray) -> FxArray:
+    if (negative := sigma.scaled < 0).any():
+        first = negative.argmax()
+        value = decimal_text(int(sigma.scaled.flat[first]))
+        error = FxValueError(f"sigma is {value}; make it positive and negate its vector in v")
+        raise located(error, position(first, sigma.shape))
+    return sigma
+
+
+def _each(function: Callable[..., Any], shape: tuple[int, ...], *parts: FxArray) -> Ints:
+    """`function`, whose result has `shape`, of each member of a stack."""
+    stack = min((part.shape for part in parts), key=len)[:-1]
+    if not stack:
+        return np.asarray(function(*(part.scaled for part in parts)), np.int64)
+    results = np.empty(stack + shape, np.int64)
+    for index in np.ndindex(stack):
+        try:
+            results[index] = function(*(part.scaled[index] for part in parts))
+        except FxError as error:
+            raise located(error, index) from None
+    return results
+
+
+def _weighted_product(a: Ints, weights: BigInts, b: Ints, shift: int) -> Ints:
+    """a·diag(weights)·bᵀ / 2^shift, rounded once and not yet checked against the range."""
+    if len(a) < len(b):
+        return _weighted_product(b, weights, a, shift).T
+    result = np.zeros((len(a), len(b)), np.int64)
+    if result.size == 0 or weights.size == 0:
+        return result
+    # The shorter factor takes the weights, and is multiplied one 52-bit word at a time.
+    factors = Wide.from_ints((b.astype(object) * weights).T).words
+    rows = max(_BAND // len(b), 256)
+    for start in range(0, len(a), rows):
+        total = exact_product(a[start : start + rows], factors[-1])
+        for factor in factors[-2::-1]:
+            raised = Wide(np.insert(total.words, 0, 0, axis=0))
+            total = raised + exact_product(a[start : start + rows], factor)
+        result[start : start + rows] = round_words(total.words, shift)
+    return result
+
+
+@kernel
+def _fill_rows(rows: Cells, roots: Cells, exponents: Cells, out: Cells) -> int:
+    overflowed = 0
+    for i in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            halves = wide_product(abs(rows[i, j]), roots[j]) >> (exponents[j] + 15)
+            if halves > wide_product(LIMIT, 2):
+                out[i, j], overflowed = LIMIT + 1, 1
+            else:
+                magnitude = round_shift(halves, 1)
+                out[i, j] = -magnitude if rows[i, j] < 0 else magnitude
+    return overflowed
+
+
+@kernel
+def _fill_unit_rows(rows: Cells, roots: Cells, exponents: Cells, out: Cells) -> int:
+    for i in range(rows.shape[0]):
+        top = -64
+        for j in range(rows.shape[1]):
+            if rows[i, j] != 0 and roots[j] != 0:
+                top = max(top, bit_length(abs(rows[i, j])) - exponents[j])
+        # The row's largest entry comes to between 2^46 and 2^48, however small the row is.
+        squares = wide(0)
+        for j in range(rows.shape[1]):
+            shift = max(top + exponents[j] + 14, 0)
+            out[i, j] = magnitude = narrow(wide_product(abs(rows[i, j]), roots[j]) >> shift)
+            squares += wide_product(magnitude, magnitude)
+        reciprocal = 0 if top == -64 else wide_quotient(wide(1) << 108, wide_root(squares))
+        for j in range(rows.shape[1]):
+            magnitude = round_shift(wide_product(out[i, j], reciprocal), 76)
+            out[i, j] = -magnitude if rows[i, j] < 0 else magnitude
+    return 0
