@@ -35,11 +35,16 @@ def padded(count: int) -> int:
     return (count + LANES - 1) & -LANES
 
 
+def product(x: int, y: int) -> int:
+    """x·y / ONE to nearest."""
+    return round_shift(wide_product(x, y), ONE_BITS)
+
+
 def halves(factor: int) -> tuple[int, int]:
     """High and low with factor = high·2^30 + low and -2^29 ≤ low < 2^29."""
     # `(x << 2) >> 32` is `x >> 30` in a form that tells the compiler it fits 32 bits.
     high = ((factor + _HALF) << 2) >> 32
-    return high, factor - (high << 30)
+    return high, ((factor + _HALF) & _LOW) - _HALF
 
 
 def times(x: int, factor: tuple[int, int]) -> int:
@@ -102,8 +107,8 @@ def inverse_root(square: int) -> tuple[int, int, int]:
 
 
 def over_root(x: int, inverse: int, bits: int) -> int:
-    """ONE·x / √square from `inverse_root`'s results, for |x| < 2^(bits + 1) and bits ≤ 62."""
-    return round_shift(wide_product(x << (62 - bits), inverse), 63)
+    """ONE·x / √square from `inverse_root`'s results, to nearest."""
+    return round_shift(wide_product(x, inverse), bits + 1)
 
 
 def root(square: int) -> int:

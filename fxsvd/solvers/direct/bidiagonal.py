@@ -12,10 +12,10 @@ from fxsvd.exact.scalar import bit_length, narrow, round_shift, scratch, wide, w
 from fxsvd.exact.types import Cells
 from fxsvd.solvers.direct.arithmetic import (
     NEGLIGIBLE,
-    ONE_BITS,
     hypotenuse,
     inverse_root,
     magnitude,
+    over_root,
     rescale,
 )
 from fxsvd.solvers.direct.transforms import (
@@ -88,16 +88,21 @@ def _sweep(links: Cells, first: int, last: int, log: Cells, count: int, unwanted
     bulge = _scaled(wide_product(head, second), 0)
     x, y = _scaled(wide(head), 0), _scaled(wide(second), 0)
     for j in range(max(first, 0), last - 1):
-        cosine, sine, length = _rotation(kept, bulge)
+        top = max(kept[1], bulge[1])
+        f, g = kept[0] >> min(top - kept[1], 63), bulge[0] >> min(top - bulge[1], 63)
+        inverse, bits, length = inverse_root(wide_product(f, f) + wide_product(g, g))
+        cosine = round_shift(wide_product(kept[0], inverse), 62), kept[1] - top - bits + 1
+        sine = round_shift(wide_product(bulge[0], inverse), 62), bulge[1] - top - bits + 1
         if j > first:
-            links[j - 1] = rescale(length[0], -length[1])
+            links[j - 1] = rescale(length, -top)
         kept, x = _mix(cosine, x, sine, y), _mix(cosine, y, (-sine[0], sine[1]), x)
         bulge = _scaled(wide_product(sine[0], links[j + 2]), sine[1])
         y = _scaled(wide_product(cosine[0], links[j + 2]), cosine[1])
         if j & 1 != unwanted:
-            log[count, 0] = (j >> 1) + (j & 1) * (len(links) >> 1)
-            log[count, 1] = rescale(cosine[0], -cosine[1] - ONE_BITS)
-            log[count, 2] = rescale(sine[0], -sine[1] - ONE_BITS)
+            row = (j >> 1) + (j & 1) * (len(links) >> 1)
+            log[count, 0], log[count, 1] = row, row + 1
+            log[count, 2] = over_root(f, inverse, bits)
+            log[count, 3] = over_root(g, inverse, bits)
             count += 1
     links[last - 2] = rescale(kept[0], -kept[1])
     links[last - 1] = rescale(x[0], -x[1])
@@ -118,13 +123,3 @@ def _mix(a: Scaled, x: Scaled, b: Scaled, y: Scaled) -> Scaled:
     top = max(left, right)
     total = wide_product(a[0], x[0]) >> min(top - left, 127)
     return _scaled(total + (wide_product(b[0], y[0]) >> min(top - right, 127)), top)
-
-
-def _rotation(f: Scaled, g: Scaled) -> tuple[Scaled, Scaled, Scaled]:
-    """The cosine, sine and length of (f, g), for g ≠ 0."""
-    top = max(f[1], g[1])
-    x, y = f[0] >> min(top - f[1], 63), g[0] >> min(top - g[1], 63)
-    inverse, bits, length = inverse_root(wide_product(x, x) + wide_product(y, y))
-    cosine = round_shift(wide_product(f[0], inverse), 62), f[1] - top - bits + 1
-    sine = round_shift(wide_product(g[0], inverse), 62), g[1] - top - bits + 1
-    return cosine, sine, (length, top)

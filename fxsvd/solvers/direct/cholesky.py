@@ -13,7 +13,7 @@ from fxsvd.exact.scalar import bit_length, round_shift, scratch, wide, wide_prod
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.solvers.direct.arithmetic import ONE_BITS, inverse_root, magnitude, rescale
 
-MAX_ORDER = 4096
+MAX_ORDER = 4000
 # No entry of a solution exceeds 2^SOLUTION_BITS by more than a rounding.
 SOLUTION_BITS = 55
 
@@ -28,7 +28,7 @@ def cholesky(gram: Ints, floor: int) -> tuple[Ints, NDArray[np.bool_]]:
     if len(gram) > MAX_ORDER:
         raise FxValueError(f"a block of {len(gram)} columns is past the limit of {MAX_ORDER}")
     r = np.zeros(gram.shape, np.int64)
-    _factor_gram(np.require(gram, requirements="CW"), floor, r)
+    _factor_gram(np.array(gram, order="C"), floor, r)
     return r, r.diagonal() != 0
 
 
@@ -38,7 +38,7 @@ def back_substitute(r: Ints, w: Ints) -> tuple[Ints, Ints]:
     Rows of x that belong to dropped columns are zero, and those rows of w are not read.
     """
     x, exponents = np.empty(w.shape, np.int64), np.empty(w.shape[1], np.int64)
-    _solve_upper(np.require(r, requirements="CW"), np.require(w, requirements="CW"), x, exponents)
+    _solve_upper(np.array(r, order="C"), np.array(w, order="C"), x, exponents)
     return x, exponents
 
 

@@ -15,7 +15,6 @@ from fxsvd.exact.scalar import round_shift, scratch, wide, wide_product
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.solvers.direct.arithmetic import (
-    LANES,
     MAX_SIDE,
     ONE,
     fits_range,
@@ -29,7 +28,6 @@ from fxsvd.solvers.direct.arithmetic import (
 from fxsvd.solvers.direct.bidiagonal import bidiagonalize, diagonalize
 from fxsvd.solvers.direct.transforms import (
     TILE,
-    copy_columns,
     new_log,
     undo_reflections,
     undo_rotations,
@@ -67,7 +65,7 @@ def leading_triples(a: Ints, k: int, want_left: bool = True) -> tuple[Ints, Ints
     def task(start: int, stop: int) -> None:
         _vectors(work, reflections, log[:count], triples, unwanted, block, start, stop)
 
-    map_ranges(task, k, k * (0.3 * count + 0.2 * short * long), step=4 * LANES)
+    map_ranges(task, k, k * (count + 0.6 * short * long), step=TILE)
     u, v = (block[short:], block[:short]) if tall else (block[:short], block[short:])
     return u, triples[0, :k], v, shift
 
@@ -95,7 +93,7 @@ def grid_svd(stack: Ints, k: int) -> GridTriples:
                 "scale the matrix down"
             )
 
-    map_ranges(task, batch, batch * (1000 + short * short * (60 + 0.5 * long)))
+    map_ranges(task, batch, batch * (1000 + short * short * (80 + 0.8 * long)))
     u, v = np.split(blocks, [short], axis=1)[:: -1 if tall else 1]
     return GridTriples(np.ascontiguousarray(u), sigma, np.ascontiguousarray(v), residuals)
 
@@ -171,7 +169,9 @@ def vectors(
             undo_reflections(tile[:short], reflections, 1, sums)
         if unwanted != LONG:
             undo_reflections(tile[short:], work, 0, sums)
-        copy_columns(tile, block, first, first + width)
+        for i in range(len(block)):
+            for j in range(width):
+                block[i, first + j] = tile[i, j]
 
 
 _factor = kernel(factor)

@@ -1,10 +1,11 @@
 """Householder reflections and plane rotations.
 
-A reflection is I - v·vᵀ with ‖v‖ = √2, or v = 0 for none. A *log* has one row (i, cosine, sine)
-for each rotation of coordinates i and i + 1. Both act on each column of a block on its own, so
+A reflection is I - v·vᵀ with ‖v‖ = √2, or v = 0 for none. A *log* has one row (p, q, cosine,
+sine) for each rotation of coordinates p and q. Both act on each column of a block on its own, so
 tiles and threads cannot change a result.
 
-Inner loops start at `max(…, 0)` so that the compiler drops its handling of negative indices.
+Inner loops count from zero and add an offset made by `max(…, 0)`. The compiler then sees that no
+index is negative, without which it would not vectorize them.
 """
 
 import numpy as np
@@ -16,16 +17,18 @@ from fxsvd.solvers.direct.arithmetic import (
     LANES,
     ONE,
     halves,
+    hypotenuse,
     inverse_root,
     mix,
     over_root,
+    product,
     round_sum,
     term,
     times,
 )
 
 # Columns that are transformed together: few enough to stay in cache through a whole log.
-TILE = 64
+TILE = 32
 
 
 def make_reflection(v: Cells, start: int) -> int:
@@ -47,57 +50,60 @@ def make_reflection(v: Cells, start: int) -> int:
 
 def _squares(v: Cells, start: int) -> int:
     total = wide(0)
-    for i in range(max(start, 0), len(v)):
+    for i in range(start, len(v)):
         total += wide_product(v[i], v[i])
     return total
 
 
 def _divide_by_root(v: Cells, start: int, square: int) -> int:
     inverse, bits, length = inverse_root(square)
-    for i in range(max(start, 0), len(v)):
+    for i in range(start, len(v)):
         v[i] = over_root(v[i], inverse, bits)
     return length
 
 
 def combine_rows(block: Cells, v: Cells, start: int, column: int, sums: Cells) -> None:
-    """sums[0] = vᵀ·block, over the rows from `start` and the lanes from the one with `column`.
+    """vᵀ·block over the rows from `start` and the lanes from the one with `column`.
 
-    `sums` has a second row to work in.
+    The result begins at sums[0, 0]; the second row of `sums` is room to work in.
     """
-    first, width = max(column & -LANES, 0), block.shape[1]
-    for j in range(first, width):
+    first = max(column & -LANES, 0)
+    width = block.shape[1] - first
+    for j in range(width):
         sums[0, j] = sums[1, j] = 0
-    for i in range(max(start, 0), len(block)):
+    for i in range(start, len(block)):
         factor = halves(v[i])
-        for j in range(first, width):
-            whole, fine = term(block[i, j], factor)
+        for j in range(width):
+            whole, fine = term(block[i, first + j], factor)
             sums[0, j] += whole
             sums[1, j] += fine
-    for j in range(first, width):
+    for j in range(width):
         sums[0, j] = round_sum(sums[0, j], sums[1, j])
 
 
 def reflect_columns(block: Cells, v: Cells, start: int, column: int, sums: Cells) -> None:
     """Reflect the columns from the lane with `column` on, by a v that is zero before `start`."""
     combine_rows(block, v, start, column, sums)
-    for i in range(max(start, 0), len(block)):
+    first = max(column & -LANES, 0)
+    for i in range(start, len(block)):
         factor = halves(v[i])
-        for j in range(max(column & -LANES, 0), block.shape[1]):
-            block[i, j] -= times(sums[0, j], factor)
+        for j in range(block.shape[1] - first):
+            block[i, first + j] -= times(sums[0, j], factor)
 
 
 def reflect_rows(block: Cells, v: Cells, start: int, row: int) -> None:
     """Reflect the rows from `row` on, by a v that is zero before `start`."""
-    first, width = max(start & -LANES, 0), block.shape[1]
-    for i in range(max(row, 0), len(block)):
+    first = max(start & -LANES, 0)
+    width = block.shape[1] - first
+    for i in range(row, len(block)):
         wholes = fines = 0
-        for j in range(first, width):
-            whole, fine = term(block[i, j], halves(v[j]))
+        for j in range(width):
+            whole, fine = term(block[i, first + j], halves(v[first + j]))
             wholes += whole
             fines += fine
         factor = halves(round_sum(wholes, fines))
-        for j in range(first, width):
-            block[i, j] -= times(v[j], factor)
+        for j in range(width):
+            block[i, first + j] -= times(v[first + j], factor)
 
 
 def undo_reflections(block: Cells, reflections: Cells, offset: int, sums: Cells) -> None:
@@ -106,18 +112,9 @@ def undo_reflections(block: Cells, reflections: Cells, offset: int, sums: Cells)
         reflect_columns(block, reflections[i], i + offset, 0, sums)
 
 
-def rotate_rows(block: Cells, p: int, q: int, cosine: int, sine: int) -> None:
-    """Replace rows x and y, at p and q, by cosine·x - sine·y and sine·x + cosine·y."""
-    c, s, minus_s = halves(cosine), halves(sine), halves(-sine)
-    for j in range(block.shape[1]):
-        x, y = block[p, j], block[q, j]
-        block[p, j] = mix(x, c, y, minus_s)
-        block[q, j] = mix(x, s, y, c)
-
-
-def new_log(order: int) -> Ints:
+def new_log(order: int, sides: int = 2) -> Ints:
     """Room for several times the rotations that QR takes. Unused pages cost no memory."""
-    return np.empty((12 * order * order + 64, 3), np.int64)
+    return np.empty((6 * sides * order * order + 64, 4), np.int64)
 
 
 def check_room(log: Cells, needed: int) -> None:
@@ -127,14 +124,29 @@ def check_room(log: Cells, needed: int) -> None:
 
 
 def undo_rotations(block: Cells, log: Cells) -> None:
-    """Apply the logged rotations to the columns, last first."""
+    """Last first, replace rows x and y by cosine·x - sine·y and sine·x + cosine·y."""
     for step in range(len(log) - 1, -1, -1):
-        row = max(log[step, 0], 0)
-        rotate_rows(block, row, row + 1, log[step, 1], log[step, 2])
+        p, q = log[step, 0], log[step, 1]
+        cosine, sine, minus_sine = halves(log[step, 2]), halves(log[step, 3]), halves(-log[step, 3])
+        for j in range(block.shape[1]):
+            x, y = block[p, j], block[q, j]
+            block[p, j] = mix(x, cosine, y, minus_sine)
+            block[q, j] = mix(x, sine, y, cosine)
 
 
-def copy_columns(tile: Cells, block: Cells, start: int, stop: int) -> None:
-    """Put the leading columns of `tile` in columns `start` to `stop` of `block`."""
-    for i in range(len(block)):
-        for j in range(max(start, 0), stop):
-            block[i, j] = tile[i, j - start]
+def direction(x: int, y: int) -> tuple[int, int, int]:
+    """The cosine, sine and length of (x, y), which is not (0, 0)."""
+    inverse, bits, length = inverse_root(wide_product(x, x) + wide_product(y, y))
+    return over_root(x, inverse, bits), over_root(y, inverse, bits), length
+
+
+def split_pair(a: int, b: int, d: int) -> tuple[int, int, int]:
+    """(x, y, move) for [[a, b], [b, d]] with b ≠ 0.
+
+    The eigenvalues are a + move and d - move. (x, y) is the first one's eigenvector, at an angle
+    of at most 45°.
+    """
+    y = 2 * b if a >= d else -2 * b
+    x = abs(a - d) + hypotenuse(a - d, y)
+    inverse, bits, _ = inverse_root(wide_product(x, x))
+    return x, y, product(over_root(y, inverse, bits), b)
