@@ -1,7 +1,7 @@
 """The working arithmetic of the direct solvers: products, roots and scaling.
 
-Unit vectors, sines and cosines are scaled by `ONE`, and a matrix is scaled so that its Frobenius
-norm is just under `ONE`. Every factor then stays under 2^61 and splits into two 32-bit halves,
+Unit vectors, sines and cosines are scaled by `ONE`, and a matrix is scaled so that its
+norm is at most about `ONE`. Every factor then stays under 2^61 and splits into two 32-bit halves,
 which vector units can multiply; that is why `ONE` is no larger.
 """
 
@@ -21,6 +21,8 @@ NEGLIGIBLE = 4
 # with zero is zero, so padding changes no result.
 LANES = 8
 
+# This shift is safe for any matrix.
+ANY_SHIFT = 64
 # The longest sum of `term`s that cannot overflow.
 MAX_SIDE = 1 << 17
 
@@ -121,8 +123,11 @@ def hypotenuse(x: int, y: int) -> int:
     return root(wide_product(x, x) + wide_product(y, y))
 
 
-def load(matrix: Cells, work: Cells) -> int:
-    """Put matrix / 2^shift in the corner of `work`, with a norm just under ONE; return shift."""
+def load(matrix: Cells, work: Cells, safe_shift: int) -> int:
+    """Put matrix / 2^shift in the corner of `work`, and return shift.
+
+    It brings the Frobenius norm just under ONE, unless the caller's `safe_shift` is smaller.
+    """
     rows, columns = matrix.shape
     peak = 0
     for i in range(rows):
@@ -137,7 +142,7 @@ def load(matrix: Cells, work: Cells) -> int:
             size = -(-abs(matrix[i, j]) >> coarse)
             row_squares += size * size
         squares += wide(row_squares)
-    shift = ((bit_length(squares) + 1) >> 1) + coarse - ONE_BITS
+    shift = min(((bit_length(squares) + 1) >> 1) + coarse - ONE_BITS, safe_shift)
     for i in range(rows):
         for j in range(columns):
             work[i, j] = rescale(matrix[i, j], shift)

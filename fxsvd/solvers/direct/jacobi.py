@@ -15,6 +15,9 @@ from fxsvd.solvers.direct.transforms import direction, split_pair, undo_rotation
 # The cyclic order leaves a pair alone when |a_pq| ≤ 2^-TOLERANCE_BITS·√|a_pp·a_qq|.
 TOLERANCE_BITS = 55
 MAX_SWEEPS = 100
+MAX_ORDER = 2048
+# Above this order the roundings of a flat spectrum need the bits that `tight_shift` saves.
+LOOSE_ORDER = 128
 # One call turns about this many entries of a matrix, so that Ctrl-C is prompt.
 _ENTRIES_A_CALL = 10**8
 
@@ -25,7 +28,7 @@ def cost(order: int) -> float:
 
 
 def solve_each(pivoting: bool, stack: Ints, values: Ints, vectors: Ints, shifts: Ints) -> None:
-    """Fill in the unsorted eigenpairs of every matrix."""
+    """Fill in the unsorted eigenpairs of every matrix. `shifts` comes in as `load`'s bounds."""
     batch, order, _ = stack.shape
     works = np.zeros((batch, order, padded(2 * order)), np.int64)
     _begin(stack, works, shifts)
@@ -41,7 +44,7 @@ def solve_each(pivoting: bool, stack: Ints, values: Ints, vectors: Ints, shifts:
 def _begin(stack: Cells, works: Cells, shifts: Cells) -> None:
     batch, order, _ = stack.shape
     for index in range(batch):
-        shifts[index] = load(stack[index], works[index])
+        shifts[index] = load(stack[index], works[index], shifts[index])
         for i in range(order):
             works[index, i, order + i] = ONE
 

@@ -15,6 +15,7 @@ from fxsvd.exact.scalar import round_shift, scratch, wide, wide_product
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.solvers.direct.arithmetic import (
+    ANY_SHIFT,
     MAX_SIDE,
     ONE,
     fits_range,
@@ -115,7 +116,7 @@ def factor(
     value, the rows of the block at which its two vectors start, and the sign between them.
     """
     links = scratch(2 * len(matrix))
-    shift = load(matrix, work)
+    shift = load(matrix, work, ANY_SHIFT)
     bidiagonalize(work, reflections, links)
     count = diagonalize(links, log, unwanted)
     _pair_nodes(links, triples)

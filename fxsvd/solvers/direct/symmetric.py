@@ -10,29 +10,35 @@ from fxsvd.exact.scalar import scratch
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.solvers.direct import jacobi, symmetric_qr
-from fxsvd.solvers.direct.arithmetic import fits_range, rank_ascending, rescale, round_to_grid
+from fxsvd.solvers.direct.arithmetic import (
+    ANY_SHIFT,
+    fits_range,
+    rank_ascending,
+    rescale,
+    round_to_grid,
+)
+from fxsvd.solvers.direct.norm_bound import tight_shift
 from fxsvd.solvers.signs import fix_signs
 
-METHODS = ("qr", "jacobi", "jacobi-pivot")
-MAX_ORDER = 4096
+METHODS = {"qr": symmetric_qr, "jacobi": jacobi, "jacobi-pivot": jacobi}
 # In nanoseconds: a lone matrix is worth sharing among threads, and any matrix is too long a wait
 # for Ctrl-C, from these costs on.
 _WORTH_SHARING, _TOO_LONG = 1e6, 3e8
 
 
-def check_order(order: int) -> None:
-    """Refuse an order past the limit."""
-    if order > MAX_ORDER:
+def check_order(order: int, method: str) -> None:
+    """Refuse an order past the method's limit."""
+    if order > (limit := METHODS[method].MAX_ORDER):
         raise FxValueError(
-            f"a matrix of order {order} is past the limit of {MAX_ORDER} for finding all "
-            "eigenpairs; use lobpcg or svd for a few of them"
+            f"a matrix of order {order} is past the limit of {limit} for finding all eigenpairs "
+            f"by {method!r}; use lobpcg or svd for a few of them"
         )
 
 
 def eigenpairs(a: Ints) -> tuple[Ints, Ints, int]:
     """(values, vectors, shift) of a symmetric matrix, by QR at working precision.
 
-    The eigenvalues are values·2^shift in a's units, ascending, with |values| < 2^60. The vectors
+    The eigenvalues are values·2^shift in a's units, ascending, with |values| < 2^61. The vectors
     are columns, scaled by ONE = 2^60, with no sign rule.
     """
     values, vectors, shifts = _solve(a[None], "qr", None)
@@ -49,16 +55,18 @@ def grid_eigenpairs(stack: Ints, method: str, sign_rule: int) -> tuple[Ints, Int
 
 def _solve(stack: Ints, method: str, sign_rule: int | None) -> tuple[Ints, Ints, Ints]:
     batch, order, _ = stack.shape
-    check_order(order)
+    check_order(order, method)
     values, vectors = np.empty((batch, order), np.int64), np.empty(stack.shape, np.int64)
-    shifts = np.empty(batch, np.int64)
-    cost = symmetric_qr.cost(order) if method == "qr" else jacobi.cost(order)
+    shifts = np.full(batch, ANY_SHIFT, np.int64)
+    cost = METHODS[method].cost(order)
     one_by_one = cost > (_WORTH_SHARING if batch == 1 else _TOO_LONG)
     solve = symmetric_qr.solve_large if one_by_one else symmetric_qr.solve_each
     if method != "qr":
         solve = partial(jacobi.solve_each, method == "jacobi-pivot")
 
     def task(start: int, stop: int) -> None:
+        if order > METHODS[method].LOOSE_ORDER:
+            shifts[start:stop] = [tight_shift(matrix) for matrix in stack[start:stop]]
         results = values[start:stop], vectors[start:stop], shifts[start:stop]
         solve(np.array(stack[start:stop], order="C"), *results)
         done = start + _finish(*results, sign_rule or 0)

@@ -10,6 +10,9 @@ from fxsvd.solvers.direct.arithmetic import LANES, ONE, load, padded
 from fxsvd.solvers.direct.transforms import TILE, new_log, undo_reflections, undo_rotations
 from fxsvd.solvers.direct.tridiagonal import diagonalize_bands, tridiagonalize
 
+MAX_ORDER = 4096
+# Above this order the roundings of a flat spectrum need the bits that `tight_shift` saves.
+LOOSE_ORDER = 512
 # One call reduces about this many entries, a tenth of a second's work, so that Ctrl-C is prompt.
 _ENTRIES_A_CALL = 10**8
 
@@ -20,21 +23,21 @@ def cost(order: int) -> float:
 
 
 def solve_each(stack: Ints, values: Ints, vectors: Ints, shifts: Ints) -> None:
-    """Fill in the unsorted eigenpairs of every matrix, in one compiled call."""
+    """Fill in the unsorted eigenpairs of every matrix. `shifts` comes in as `load`'s bounds."""
     _solve_each(stack, new_log(stack.shape[1], sides=1), values, vectors, shifts)
 
 
 def solve_large(stack: Ints, values: Ints, vectors: Ints, shifts: Ints) -> None:
     """`solve_each` in short calls, with each matrix's vectors shared among the threads."""
     for index, matrix in enumerate(stack):
-        values[index], shifts[index] = _solve_in_stages(matrix, vectors[index])
+        values[index], shifts[index] = _solve_in_stages(matrix, int(shifts[index]), vectors[index])
 
 
-def _solve_in_stages(matrix: Ints, vectors: Ints) -> tuple[Ints, int]:
+def _solve_in_stages(matrix: Ints, safe_shift: int, vectors: Ints) -> tuple[Ints, int]:
     order = len(matrix)
     work, bands = np.zeros((order, order + LANES), np.int64), np.empty((2, order), np.int64)
     log, ends = new_log(order, sides=1), np.empty(order, np.int64)
-    shift = _load(matrix, work)
+    shift = _load(matrix, work, safe_shift)
     steps = max(_ENTRIES_A_CALL // order**2, 1)
     for start in range(0, order, steps):
         _tridiagonalize(work, bands, start, min(start + steps, order))
@@ -69,7 +72,7 @@ def _solve_each(stack: Cells, log: Cells, values: Cells, vectors: Cells, shifts:
     batch, order, _ = stack.shape
     work, bands, ends = scratch((order, order + LANES)), scratch((2, order)), scratch(order)
     for index in range(batch):
-        shifts[index] = load(stack[index], work)
+        shifts[index] = load(stack[index], work, shifts[index])
         tridiagonalize(work, bands, 0, order)
         diagonalize_bands(bands, log, ends)
         _fill_vectors(work, log, ends, vectors[index], 0, order)

@@ -1,0 +1,80 @@
+"""The rule for which matrices count as symmetric (specs/eigh.md)."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fxsvd.errors import FxValueError
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.fx import Fx
+
+if TYPE_CHECKING:
+    from fxsvd.operators.sparse import SparseMatrix
+
+# Mirrored entries may differ by one unit plus 2^-bits of the matrix's largest entry.
+SLACK_BITS = 40
+_NARROW_SLACK_BITS = {"float32": 18, "float16": 8}
+
+
+def slack_bits(source: object) -> int:
+    """The slack that suits the type in which the caller computed `source`."""
+    dtype = getattr(source, "dtype", None)
+    narrow = isinstance(dtype, np.dtype) and dtype.itemsize < 8
+    return _NARROW_SLACK_BITS.get(str(dtype), SLACK_BITS) if narrow else SLACK_BITS
+
+
+def symmetric_dense(scaled: Ints, bits: int = SLACK_BITS) -> Ints:
+    """A square matrix, or a stack of them, with each mirrored pair replaced by its mean."""
+    mirror = scaled.mT
+    if (scaled == mirror).all():
+        return scaled
+    peaks = np.abs(scaled).max(axis=(-2, -1), keepdims=True)
+    mean, worst = _reconcile(scaled, mirror, 1 + (peaks >> bits))
+    if worst is not None:
+        index = tuple(map(int, np.unravel_index(worst, scaled.shape)))
+        raise _refusal(index, scaled[index], mirror[index])
+    return mean
+
+
+def symmetric_sparse(matrix: "SparseMatrix", bits: int = SLACK_BITS) -> "SparseMatrix":
+    """`symmetric_dense` for a square sparse matrix, with the same result and the same errors."""
+    order = matrix.shape[0]
+    rows, columns = np.repeat(np.arange(order), np.diff(matrix.indptr)), matrix.indices
+    places, mirrored = rows * order + columns, columns * order + rows
+    ranking = np.argsort(mirrored)
+    mirrored, mirror_entries = mirrored[ranking], matrix.scaled[ranking]
+    if np.array_equal(places, mirrored) and np.array_equal(matrix.scaled, mirror_entries):
+        return matrix
+    union = np.union1d(places, mirrored)
+    scaled, mirror = np.zeros((2, len(union)), np.int64)
+    scaled[np.searchsorted(union, places)] = matrix.scaled
+    mirror[np.searchsorted(union, mirrored)] = mirror_entries
+    mean, worst = _reconcile(scaled, mirror, 1 + (np.abs(scaled).max() >> bits))
+    if worst is not None:
+        raise _refusal(divmod(int(union[worst]), order), scaled[worst], mirror[worst])
+    rows, columns = np.divmod(union[mean != 0], order)
+    indptr = np.searchsorted(rows, np.arange(order + 1))
+    return type(matrix)(matrix.shape, indptr, columns, mean[mean != 0])
+
+
+def _reconcile(scaled: Ints, mirror: Ints, slack: NDArray[Any]) -> tuple[Ints, int | None]:
+    """The means, ties to even, and the flat index of the widest gap that exceeds its slack."""
+    low = np.minimum(scaled, mirror)
+    # A gap can pass 2^63, and is then right only when read as unsigned.
+    gaps = (np.maximum(scaled, mirror) - low).view(np.uint64)
+    too_wide = gaps > slack.astype(np.uint64)
+    if too_wide.any():
+        return low, int(np.argmax(gaps * too_wide))
+    small_gaps = gaps.view(np.int64)
+    mean = low + (small_gaps >> 1)
+    return mean + (mean & small_gaps & 1), None
+
+
+def _refusal(index: tuple[int, ...], entry: int, mirrored: int) -> FxValueError:
+    *stack, i, j = index
+    return FxValueError(
+        f"the matrix is not symmetric: A{[*stack, i, j]} is {Fx.from_scaled(entry)} but "
+        f"A{[*stack, j, i]} is {Fx.from_scaled(mirrored)}; pass (A + A.T) / 2 if that is what "
+        "you mean, or use svd"
+    )
