@@ -24,7 +24,7 @@ _registering = threading.Lock()
 
 
 def compile_kernel(function: Function) -> Function:
-    """`function` compiled on its first call, with the package's plain functions that it names."""
+    """`function` compiled on its first call, with the plain functions above it that it names."""
     sources = {inspect.getfile(scalar), __file__}
     with _registering:
         _register_helpers(function, sources, set())

@@ -67,7 +67,7 @@ def round_floats(bits: Ints, out: Ints) -> int:
 
     If that is above LIMIT, a float was too large or not finite.
     """
-    peak = 0
+    peak: Any = 0
     for i in range(len(out)):
         # The float is mantissa · 2^(exponent − 1053) half units.
         exponent = (bits[i] >> 52) & 2047
@@ -77,7 +77,7 @@ def round_floats(bits: Ints, out: Ints) -> int:
         magnitude = np.int64((halves + U(1)) >> U(1)) if shift >= 0 else LIMIT + 1
         peak = max(peak, magnitude)
         out[i] = -magnitude if bits[i] < 0 else magnitude
-    return peak
+    return int(peak)
 
 
 @compile_kernel

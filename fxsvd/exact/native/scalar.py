@@ -66,7 +66,8 @@ for _function in (operator.lshift, operator.ilshift):
     _define(_function, WIDE, (WIDE, INT), lambda b, x, y: b.shl(x, b.zext(y, I128)))
 for _function in (operator.rshift, operator.irshift):
     _define(_function, WIDE, (WIDE, INT), lambda b, x, y: b.ashr(x, b.zext(y, I128)))
-for _name, _symbol in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items():
+_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+for _name, _symbol in _COMPARISONS.items():
     _define(getattr(operator, _name), types.boolean, (WIDE, WIDE), _comparison(_symbol))
 
 

@@ -1,0 +1,157 @@
+"""Block floating point: vectors of integers with one exponent each (specs/blocks.md).
+
+Every operation is exact, and then rounds each vector once to the width that it is asked for.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from fxsvd.exact import reference
+from fxsvd.exact.backend import is_native
+from fxsvd.exact.factor import Factor
+from fxsvd.exact.kernel import kernel
+from fxsvd.exact.products import DROP_BITS, DenseMultiplier, Multiplier, deep_product
+from fxsvd.exact.squares import row_squares
+from fxsvd.exact.types import Cells, Ints
+from fxsvd.exact.weights import ZERO_EXPONENT, align
+from fxsvd.exact.wide import Wide
+
+FULL = 61
+"""The greatest width."""
+
+WIDTHS = (12, 25, 38, 51, FULL)
+"""The widths that solvers use. Each of the first four fills a whole number of limbs."""
+
+
+def width_for(bits: int) -> int:
+    """The least of `WIDTHS` that has `bits` bits, or else the greatest."""
+    return next((width for width in WIDTHS if width >= bits), FULL)
+
+
+def primitives() -> Any:
+    """The current back end's `normalize`, `combine` and `survey`."""
+    if not is_native():
+        return reference
+    from fxsvd.exact.native import blocks
+
+    return blocks
+
+
+class Block:
+    """Vectors ints[j]·2^exponents[j], one to a row, with no integer above 2^bits in magnitude.
+
+    A block is never modified. One whose vectors have a single entry serves as a list of scalars.
+    """
+
+    __slots__ = ("bits", "exponents", "ints")
+
+    def __init__(self, ints: Ints, exponents: Ints, bits: int) -> None:
+        self.ints, self.exponents, self.bits = ints, exponents, bits
+
+    @staticmethod
+    def of(ints: Ints, exponents: Ints | int, bits: int) -> "Block":
+        """The rows of `ints` times 2^exponents, rounded to `bits`."""
+        return Block.from_wide(Wide(np.array(ints[None], order="C")), exponents, bits)
+
+    @staticmethod
+    def from_wide(exact: Wide, exponents: Ints | int, bits: int) -> "Block":
+        """The rows of `exact` times 2^exponents, rounded to `bits`. It uses `exact` up."""
+        if isinstance(exponents, int):
+            exponents = np.full(exact.words.shape[1], exponents)
+        ints, exponents = primitives().normalize(exact, exponents, bits)
+        return Block(ints, exponents, bits)  # type: ignore[arg-type]
+
+    def __len__(self) -> int:
+        return len(self.exponents)
+
+    @property
+    def length(self) -> int:
+        """The entries in each vector."""
+        return int(self.ints.shape[1])
+
+    def __getitem__(self, vectors: slice | Sequence[int]) -> Self:
+        return type(self)(self.ints[vectors], self.exponents[vectors], self.bits)
+
+    def joined(self, *others: Self) -> Self:
+        """This block's vectors and then the others', all of the same width."""
+        if not others:
+            return self
+        parts = (self, *others)
+        ints = np.concatenate([part.ints for part in parts])
+        return type(self)(ints, np.concatenate([part.exponents for part in parts]), self.bits)
+
+    def with_exponents(self, exponents: Ints) -> Self:
+        return type(self)(self.ints, exponents, self.bits)
+
+    def shifted(self, places: int) -> Self:
+        """The vectors times 2^places."""
+        return self.with_exponents(self.exponents + places)
+
+    def rounded(self, bits: int) -> "Block":
+        """The block at another width. At its own width it is left as it is."""
+        return self if bits == self.bits else Block.of(self.ints, self.exponents, bits)
+
+    def through(self, matrix: Multiplier, exponent: int, bits: int) -> "Block":
+        """matrix·2^exponent applied to each vector."""
+        exponents = self.exponents + exponent
+        # The top word nearly always holds every bit that rounding reads, and flooring first cannot
+        # change a rounding at a higher place. So try without the low words.
+        dropped = -(-(matrix.gain + self.bits - 62) // DROP_BITS) if is_native() else 0
+        if dropped > 0 and bits < 40:
+            top = Block.from_wide(matrix.product(self.ints, self.bits, dropped), exponents, bits)
+            if (top.exponents > np.maximum(exponents, ZERO_EXPONENT)).all():
+                return top.shifted(DROP_BITS * dropped)
+        return Block.from_wide(matrix.product(self.ints, self.bits), exponents, bits)
+
+    def mixed(self, coefficients: "Block", bits: int) -> "Block":
+        """Vector j of the result is Σ coefficients[j][i]·self[i]."""
+        weights = coefficients.weighted(self.exponents, bits)
+        return weights.through(DenseMultiplier(Factor(self.ints, self.bits)), 0, bits)
+
+    def weighted(self, exponents: Ints, bits: int) -> "Block":
+        """Entry i of every vector times 2^exponents[i]."""
+        ints, own = np.empty_like(self.ints), self.exponents.copy()
+        _weigh(self.ints, exponents, bits, ints, own)
+        return Block(ints, own, bits)
+
+    def inner(self, other: Self, lower: bool = False) -> "Block":
+        """Entry i of vector j is self[j]·other[i], or with `lower`, 0 where i > j."""
+        left, right = Factor(self.ints, self.bits), Factor(other.ints, other.bits, True)
+        products = Block.from_wide(deep_product(left, right, lower), self.exponents, FULL)
+        return products.weighted(other.exponents, FULL)
+
+    def squares(self) -> list[int]:
+        """Each vector's sum of squared integers."""
+        return row_squares(np.arange(len(self) + 1) * self.length, self.ints.ravel())
+
+    def combined(self, weight: "Weight", *others: tuple[Self, "Weight"], bits: int) -> "Block":
+        """weight·self plus up to three more such terms, vector by vector."""
+        terms = ((self, weight), *others)
+        mantissas = np.empty((len(self), len(terms)), np.int64)
+        exponents = np.empty_like(mantissas)
+        for t, (block, factor) in enumerate(terms):
+            whole = isinstance(factor, int)
+            mantissas[:, t] = factor if whole else factor.ints[:, 0]  # type: ignore[union-attr]
+            exponents[:, t] = block.exponents if whole else block.exponents + factor.exponents  # type: ignore[union-attr]
+        precision = 30 if max(block.bits for block, _ in terms) <= 30 else 60
+        vectors = [block.ints for block, _ in terms]
+        ints, exponents = primitives().combine(vectors, mantissas, exponents, precision, bits)
+        return Block(ints, exponents, bits)
+
+    def digest(self) -> str:
+        """SHA-256 of the exponents and then the vectors, as little-endian int64."""
+        parts = (self.exponents, self.ints)
+        return hashlib.sha256(b"".join(part.astype("<i8").tobytes() for part in parts)).hexdigest()
+
+
+Weight = Block | int
+"""A whole number, one scalar for every vector, or a scalar for each."""
+
+
+@kernel
+def _weigh(vectors: Cells, weights: Cells, bits: int, out: Cells, exponents: Cells) -> None:
+    for j in range(len(vectors)):
+        exponents[j] += align(vectors[j], weights, bits, out[j])

@@ -1,0 +1,106 @@
+"""Operators from what callers hold."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from fxsvd.errors import FxTypeError, FxValueError
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.array import FxArray
+from fxsvd.numbers.convert import scaled_from
+from fxsvd.numbers.gather import gathered
+from fxsvd.numbers.group_sums import scaled_sums
+from fxsvd.operators.base import Operator
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.stored import check_shape
+
+
+def is_sparse(x: object) -> bool:
+    """Whether `x` is a scipy sparse matrix. No such thing exists until scipy is imported."""
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(x))
+
+
+def as_operator(A: Any) -> Operator:
+    """`operator`, for use during one call: an `FxArray` is not copied."""
+    if isinstance(A, Operator):
+        return A
+    if is_sparse(A):
+        shape, entries = check_shape(A.shape), A.tocoo(copy=False)
+        return sparse(entries.data, entries.row, entries.col, shape)
+    if hasattr(A, "matvec"):
+        raise FxTypeError(
+            f"a {type(A).__name__} computes in floats; build it from fxsvd.operator, or give "
+            "fxsvd.top_svd two functions on FxArray"
+        )
+    if isinstance(A, np.ndarray | FxArray):
+        check_shape(A.shape)  # before a huge array is converted
+    return DenseMatrix(scaled_from(A, refuse_loss=True))
+
+
+def operator(A: object) -> Operator:
+    """A dense or sparse matrix as a lazy operator. Later changes to `A` do not reach it."""
+    return as_operator(A.copy() if isinstance(A, FxArray) else A)
+
+
+def diagonal(d: object) -> SparseMatrix:
+    """The operator with `d` on its diagonal."""
+    scaled = scaled_from(d, refuse_loss=True)
+    if scaled.ndim != 1:
+        raise FxValueError(f"a diagonal has one dimension, and the shape of d is {scaled.shape}")
+    order = len(scaled)
+    return _compressed(check_shape((order, order)), np.arange(order) * (order + 1), scaled)
+
+
+def sparse(values: object, rows: object, columns: object, shape: tuple[int, int]) -> SparseMatrix:
+    """The matrix with each value at its row and column.
+
+    Values may be of any type that `asarray` takes. Those that share a place are summed exactly,
+    and the sum is rounded once.
+    """
+    m, n = _whole_shape(shape)
+    entries: Any = values if isinstance(values, FxArray) else gathered(values)
+    row, column = _indices("rows", rows, m), _indices("columns", columns, n)
+    if not entries.shape == row.shape == column.shape == (row.size,):
+        raise FxValueError(
+            "values, rows and columns must be flat and of one length, and their shapes are "
+            f"{entries.shape}, {row.shape} and {column.shape}"
+        )
+    places = row * n + column
+    if (places[1:] < places[:-1]).any():
+        order = np.argsort(places)
+        places, entries = places[order], entries[order]
+    starts = np.flatnonzero(np.diff(places, prepend=-1))
+    places = places[starts]
+    sums = scaled_sums(
+        entries, starts, refuse_loss=True, index_of=lambda i: divmod(int(places[i]), n)
+    )
+    return _compressed((m, n), places, sums)
+
+
+def _whole_shape(shape: object) -> tuple[int, int]:
+    sides = np.asarray(shape)
+    if sides.ndim != 1 or sides.dtype.kind not in "iu" or (sides < 0).any():
+        raise FxValueError(f"shape is {shape!r}; give two whole numbers, rows and columns")
+    return check_shape(tuple(sides.tolist()))
+
+
+def _indices(name: str, given: object, side: int) -> Ints:
+    indices = np.asarray(given)
+    if indices.size and indices.dtype.kind not in "iu":
+        raise FxTypeError(f"{name} must be whole numbers, not {indices.dtype}")
+    if indices.size and (indices.min() < 0 or indices.max() >= side):
+        first = int(np.argmax((indices < 0) | (indices >= side)))
+        raise FxValueError(
+            f"{name}[{first}] is {indices.flat[first]}, and the shape allows 0 to {side - 1}"
+        )
+    return indices.astype(np.int64, copy=False)
+
+
+def _compressed(shape: tuple[int, int], places: Ints, scaled: Ints) -> SparseMatrix:
+    """The matrix with `scaled` at the ascending row-major `places`."""
+    kept = scaled != 0
+    rows, columns = np.divmod(places[kept], max(shape[1], 1))
+    indptr = np.append(0, np.cumsum(np.bincount(rows, minlength=shape[0])))
+    return SparseMatrix(shape, indptr, columns, scaled[kept])

@@ -1,0 +1,137 @@
+"""Products, sums and multiples of operators. Each stands for the exact real expression."""
+
+import struct
+from functools import cached_property
+
+import numpy as np
+
+from fxsvd.errors import FxPrecisionError, FxValueError
+from fxsvd.exact.block import FULL, Block
+from fxsvd.exact.logarithm import BIT, NOTHING, lg, whole_bits
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.numbers.fx import Fx
+from fxsvd.operators.base import Operator, tagged_digest
+from fxsvd.operators.grid import block_of_columns, columns_on_grid, log_norms
+from fxsvd.operators.stored import StoredMatrix
+
+MAX_DEPTH = 100
+MAX_FACTORS = 10_000
+
+
+def log_size(operator: Operator) -> int:
+    """`lg` of a stored matrix's longest row or column, or of a composed operator's scale."""
+    if not isinstance(operator, StoredMatrix):
+        return operator.scale
+    square = max(operator.largest_square_norm(), operator.T.largest_square_norm())
+    return lg(square, 2 * operator.exponent) // 2
+
+
+def check_cancellation(scale: int, result: int) -> None:
+    """Refuse a result that the roundings between factors would spoil. Both sizes are `lg`."""
+    noise = scale - 46 * BIT
+    if noise > max(-FRACTION_BITS * BIT, result - 16 * BIT):
+        size = "zero" if result < NOTHING // 4 else f"about 2**{whole_bits(result)}"
+        raise FxPrecisionError(
+            f"the operator's factors multiply to about 2**{whole_bits(scale)} but its result is "
+            f"{size}, so cancellation would spoil it; form the terms that cancel as one matrix"
+        )
+
+
+class Composed(Operator):
+    """An operator made of others."""
+
+    def __init__(self, shape: tuple[int, int], *parts: Operator) -> None:
+        self.shape, self._parts = shape, parts
+        nested = [part for part in parts if isinstance(part, Composed)]
+        self._depth: int = 1 + max((part._depth for part in nested), default=0)
+        self._factors: int = len(parts) + sum(part._factors - 1 for part in nested)
+        if self._depth > MAX_DEPTH or self._factors > MAX_FACTORS:
+            raise FxValueError(
+                f"the operator is past the limit of {MAX_DEPTH} levels of nesting or "
+                f"{MAX_FACTORS:,} factors; form some of its terms as one matrix"
+            )
+
+    @cached_property
+    def nonzeros(self) -> int:
+        return sum(part.nonzeros for part in self._parts)
+
+    def _digest_of(self, tag: str, *extra: bytes) -> str:
+        return tagged_digest(tag, *extra, *(bytes.fromhex(part.digest()) for part in self._parts))
+
+    def on_grid(self, x: Ints) -> Ints:
+        if 0 in (*self.shape, x.size):
+            return np.zeros((self.shape[0], x.shape[1]), np.int64)
+        block = block_of_columns(x)
+        image = self.times(block, FULL)
+        for before, after in zip(log_norms(block), log_norms(image), strict=True):
+            check_cancellation(self.scale + before, after)
+        return columns_on_grid(image, "the product")
+
+
+class Product(Composed):
+    def __init__(self, left: Operator, right: Operator) -> None:
+        if left.shape[1] != right.shape[0]:
+            raise FxValueError(f"shapes {left.shape} and {right.shape} do not fit a matrix product")
+        super().__init__((left.shape[0], right.shape[1]), left, right)
+        self.left, self.right = left, right
+
+    @cached_property
+    def T(self) -> "Product":
+        return Product(self.right.T, self.left.T)
+
+    @cached_property
+    def scale(self) -> int:
+        return max(log_size(self.left) + log_size(self.right), NOTHING)
+
+    def times(self, block: Block, bits: int) -> Block:
+        return self.left.times(self.right.times(block, bits), bits)
+
+    def digest(self) -> str:
+        return self._digest_of("fxsvd product 1")
+
+
+class Sum(Composed):
+    def __init__(self, left: Operator, right: Operator) -> None:
+        if left.shape != right.shape:
+            raise FxValueError(f"shapes {left.shape} and {right.shape} differ, so they cannot add")
+        super().__init__(left.shape, left, right)
+        self.left, self.right = left, right
+
+    @cached_property
+    def T(self) -> "Sum":
+        return Sum(self.left.T, self.right.T)
+
+    @cached_property
+    def scale(self) -> int:
+        return max(log_size(self.left), log_size(self.right))
+
+    def times(self, block: Block, bits: int) -> Block:
+        left, right = self.left.times(block, bits), self.right.times(block, bits)
+        return left.combined(1, (right, 1), bits=bits)
+
+    def digest(self) -> str:
+        return self._digest_of("fxsvd sum 1")
+
+
+class Scaled(Composed):
+    def __init__(self, factor: Fx, operand: Operator) -> None:
+        super().__init__(operand.shape, operand)
+        self.factor, self.operand = factor, operand
+
+    @cached_property
+    def T(self) -> "Scaled":
+        return Scaled(self.factor, self.operand.T)
+
+    @cached_property
+    def scale(self) -> int:
+        return max(lg(abs(self.factor.scaled), -FRACTION_BITS) + log_size(self.operand), NOTHING)
+
+    def times(self, block: Block, bits: int) -> Block:
+        image, factor = self.operand.times(block, bits), self.factor.scaled
+        if factor > 0 and factor.bit_count() == 1:
+            return image.shifted(factor.bit_length() - 1 - FRACTION_BITS)
+        return image.combined(factor, bits=bits).shifted(-FRACTION_BITS)
+
+    def digest(self) -> str:
+        return self._digest_of("fxsvd multiple 1", struct.pack("<q", self.factor.scaled))

@@ -1,0 +1,46 @@
+"""A matrix with every entry stored."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fxsvd.exact.block import primitives
+from fxsvd.exact.factor import Factor, for_kernel
+from fxsvd.exact.products import DenseMultiplier, Multiplier
+from fxsvd.exact.squares import row_squares
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.operators.stored import Census, StoredMatrix
+
+
+class DenseMatrix(StoredMatrix):
+    """The entries scaled·2^exponent. `scaled` is not copied, and must not change afterwards."""
+
+    def __init__(self, scaled: Ints, exponent: int = -FRACTION_BITS) -> None:
+        super().__init__(scaled.shape)
+        self.scaled, self.exponent = scaled, exponent
+
+    def _transposed(self) -> "DenseMatrix":
+        return DenseMatrix(self.scaled.T, self.exponent)
+
+    @cached_property
+    def census(self) -> Census:
+        counts, masks = primitives().survey(for_kernel(self.scaled))
+        return Census(counts, masks, int(np.bitwise_or.reduce(masks)))
+
+    def dense_rows(self, start: int, stop: int) -> Ints:
+        return self.scaled[start:stop]
+
+    def nonzero_entries(self, start: int, stop: int) -> tuple[Ints, Ints]:
+        rows = self.scaled[start:stop]
+        return np.nonzero(rows)[1], rows[rows != 0]
+
+    def restricted(self, rows: Ints, columns: Ints) -> "DenseMatrix":
+        return DenseMatrix(self.scaled[np.ix_(rows, columns)])
+
+    def largest_square_norm(self) -> int:
+        m, n = self.shape
+        return max(row_squares(np.arange(m + 1) * n, for_kernel(self.scaled).ravel()), default=0)
+
+    def _new_multiplier(self, width: int, shift: int) -> Multiplier:
+        return DenseMultiplier(Factor.of(self.scaled.T, width, shift), reused=True)

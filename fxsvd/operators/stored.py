@@ -1,0 +1,154 @@
+"""Matrices whose entries are held on the grid. Storage never changes what they compute."""
+
+import hashlib
+import struct
+from abc import abstractmethod
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fxsvd.errors import FxValueError
+from fxsvd.exact.block import Block
+from fxsvd.exact.factor import Factor, for_kernel
+from fxsvd.exact.products import Multiplier, deep_product, width_of
+from fxsvd.exact.threads import map_ranges
+from fxsvd.exact.types import Ints
+from fxsvd.exact.wide import Wide
+from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.numbers.matmul import checked, round_words
+from fxsvd.operators.base import Operator, tagged_digest
+
+MAX_SIDE = 1 << 26
+LEAF_ROWS = 64
+# From this width up, products use the matrix's own entries; below it, entries rounded to the width.
+EXACT_FROM = 38
+_GRAM_CELLS = 1 << 22
+
+
+class Census(NamedTuple):
+    """What one pass over the entries finds."""
+
+    row_counts: Ints  # of nonzero entries
+    occupied: Ints  # nonzero for each column that has a nonzero entry
+    mask: int  # the bitwise or of all magnitudes
+
+
+def check_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    if len(shape) != 2:
+        raise FxValueError(f"expected a matrix, with two dimensions, but the shape is {shape}")
+    if max(shape) > MAX_SIDE:
+        raise FxValueError(f"the shape {shape} is past the limit of {MAX_SIDE:,} on a side")
+    return int(shape[0]), int(shape[1])
+
+
+class StoredMatrix(Operator):
+    """A matrix with entries in units, or in multiples of 2^exponent."""
+
+    exponent = -FRACTION_BITS
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = check_shape(shape)
+        self._multipliers: dict[int, Multiplier] = {}
+
+    @abstractmethod
+    def _transposed(self) -> Self: ...
+
+    @property
+    @abstractmethod
+    def census(self) -> Census: ...
+
+    @abstractmethod
+    def dense_rows(self, start: int, stop: int) -> Ints:
+        """The entries of a range of rows."""
+
+    @abstractmethod
+    def nonzero_entries(self, start: int, stop: int) -> tuple[Ints, Ints]:
+        """The columns and values of the nonzero entries in a range of rows, in row-major order."""
+
+    @abstractmethod
+    def restricted(self, rows: Ints, columns: Ints) -> "StoredMatrix":
+        """The submatrix on ascending `rows` and `columns` that take in every nonzero entry."""
+
+    @abstractmethod
+    def largest_square_norm(self) -> int:
+        """The largest sum of squared entries in any row."""
+
+    @abstractmethod
+    def _new_multiplier(self, width: int, shift: int) -> Multiplier: ...
+
+    @cached_property
+    def T(self) -> Self:
+        transpose = self._transposed()
+        transpose.mask, transpose.nonzeros = self.mask, self.nonzeros
+        return transpose
+
+    @cached_property
+    def nonzeros(self) -> int:
+        return int(self.census.row_counts.sum())
+
+    @cached_property
+    def mask(self) -> int:
+        return self.census.mask
+
+    def _multiplier(self, shift: int) -> Multiplier:
+        if shift not in self._multipliers:
+            width = max(self.mask.bit_length() - shift, 0)
+            self._multipliers[shift] = self._new_multiplier(width, shift)
+        return self._multipliers[shift]
+
+    def _shift(self, bits: int) -> int:
+        """The low bits that a product at `bits` leaves out of each entry."""
+        # Bits that are zero in every entry go too. That changes no result and saves limbs.
+        zeros = max((self.mask & -self.mask).bit_length() - 1, 0)
+        return max(self.mask.bit_length() - bits, zeros) if bits < EXACT_FROM else zeros
+
+    def times(self, block: Block, bits: int) -> Block:
+        shift = self._shift(bits)
+        return block.rounded(bits).through(self._multiplier(shift), self.exponent + shift, bits)
+
+    def exact_times(self, x: Ints) -> Wide:
+        """The entries times the columns of `x`."""
+        if 0 in (*self.shape, x.size):
+            return Wide(np.zeros((1, self.shape[0], x.shape[1]), np.int64))
+        return self._multiplier(0).product(for_kernel(x.T), width_of(x)).T
+
+    def on_grid(self, x: Ints) -> Ints:
+        return checked(round_words(self.exact_times(x).words, FRACTION_BITS), "the product")
+
+    def exact_gram(self) -> tuple[Wide, int]:
+        """The lower triangle of AᵀA, and the exponent of its entries."""
+        (m, n), shift = self.shape, self._shift(EXACT_FROM)
+        step, total = max(_GRAM_CELLS // n, 1), None
+        for start in range(0, m, step):
+            rows = self.dense_rows(start, min(start + step, m))
+            factor = Factor.of(rows, max(self.mask.bit_length() - shift, 0), shift)
+            part = deep_product(factor.T, factor, lower=True)
+            total = part if total is None else total + part
+        assert total is not None
+        return total, 2 * (self.exponent + shift)
+
+    def digest(self) -> str:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        def leaves(start: int, stop: int) -> bytes:
+            firsts = range(start, stop, LEAF_ROWS)
+            return b"".join(self._leaf(first, min(first + LEAF_ROWS, stop)) for first in firsts)
+
+        parts = map_ranges(leaves, self.shape[0], 5 * self.nonzeros, LEAF_ROWS)
+        return tagged_digest("fxsvd matrix 1", struct.pack("<2Q", *self.shape), *parts)
+
+    def _leaf(self, start: int, stop: int) -> bytes:
+        """The hash of a run of rows, in the form that suits its content rather than its storage."""
+        counts = self.census.row_counts[start:stop]
+        if 4 * int(counts.sum()) >= (stop - start) * self.shape[1]:
+            form, parts = b"D", [(self.dense_rows(start, stop), "<i8")]
+        else:
+            columns, values = self.nonzero_entries(start, stop)
+            form, parts = b"S", [(counts, "<u4"), (columns, "<u4"), (values, "<i8")]
+        leaf = hashlib.sha256(form)
+        for part, kind in parts:
+            leaf.update(np.ascontiguousarray(part, kind).ravel())
+        return leaf.digest()
