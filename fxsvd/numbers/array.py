@@ -10,24 +10,24 @@ from numpy.typing import DTypeLike, NDArray
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.exact.types import Ints
 from fxsvd.numbers import convert, export, transcendental, units
+from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.display import array_repr, array_text
 from fxsvd.numbers.elementwise import apply, broadcast
 from fxsvd.numbers.field import ONE, to_residues
-from fxsvd.numbers.fx import Fx, comparable
+from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.gather import gathered
 from fxsvd.numbers.matmul import matmul
-from fxsvd.numbers.reals import REAL_TYPES, OnGrid
+from fxsvd.numbers.reals import REAL_TYPES, OnGrid, comparable
 from fxsvd.numbers.reductions import exact_sum
 
 Axes = int | tuple[int, ...] | None
 
-# Other types, such as operators, get their own turn at an operation.
 _OPERANDS = (OnGrid, np.ndarray, np.generic, list, tuple, complex, *REAL_TYPES)
 
 
 def asarray(x: object) -> "FxArray":
     """`x` on the grid: nested lists, or an array of any real dtype. An `FxArray` is not copied."""
-    return x if isinstance(x, FxArray) else FxArray.adopt(convert.scaled_from(x))
+    return x if isinstance(x, FxArray) else FxArray.adopt(scaled_from(x))
 
 
 def wrapped(scaled: Any) -> Any:
@@ -35,15 +35,18 @@ def wrapped(scaled: Any) -> Any:
     return FxArray.adopt(scaled) if isinstance(scaled, np.ndarray) else Fx.from_scaled(scaled)
 
 
+def _is_operand(x: object) -> bool:
+    # Other types, such as operators, get their own turn. scipy would use its turn to go to floats.
+    return isinstance(x, _OPERANDS) or type(x).__module__.startswith("scipy.sparse")
+
+
 def _arithmetic(operation: Callable[[int, int], int]) -> tuple[Callable[..., "FxArray"], ...]:
     """The plain, reflected and in-place methods for one operation."""
 
     def plain(self: object, other: object) -> Any:
-        if not isinstance(self, _OPERANDS) or not isinstance(other, _OPERANDS):
+        if not (_is_operand(self) and _is_operand(other)):
             return NotImplemented
-        return FxArray.adopt(
-            apply(operation, convert.scaled_from(self), convert.scaled_from(other))
-        )
+        return FxArray.adopt(apply(operation, scaled_from(self), scaled_from(other)))
 
     def in_place(self: "FxArray", other: object) -> Any:
         if (result := plain(self, other)) is NotImplemented:
@@ -54,15 +57,16 @@ def _arithmetic(operation: Callable[[int, int], int]) -> tuple[Callable[..., "Fx
     return plain, lambda self, other: plain(other, self), in_place
 
 
-def _comparison(holds: Callable[[Any, Any], Any]) -> Callable[["FxArray", object], Any]:
-    def compare(self: "FxArray", other: object) -> Any:
-        if isinstance(other, REAL_TYPES):
-            return holds(self._scaled, comparable(other))
-        if not isinstance(other, _OPERANDS):
-            return NotImplemented
-        return holds(*broadcast(self._scaled, convert.scaled_from(other)))
+def compared(holds: Callable[[Any, Any], Any], a: object, b: object) -> Any:
+    """A comparison on the grid. A single number may be outside the range, or not finite."""
+    left, right = (comparable(x) if isinstance(x, REAL_TYPES) else scaled_from(x) for x in (a, b))
+    if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+        left, right = broadcast(left, right)
+    return holds(left, right)
 
-    return compare
+
+def _comparison(holds: Callable[[Any, Any], Any]) -> Callable[["FxArray", object], Any]:
+    return lambda a, b: compared(holds, a, b) if _is_operand(b) else NotImplemented
 
 
 def _rearranging(name: str) -> Callable[..., "FxArray"]:
@@ -80,7 +84,7 @@ class FxArray(OnGrid):
     _scaled: Ints
 
     def __init__(self, x: object) -> None:
-        scaled = convert.scaled_from(x)
+        scaled = scaled_from(x)
         self._scaled = scaled.copy() if isinstance(x, FxArray) else scaled
 
     @staticmethod
@@ -201,12 +205,12 @@ class FxArray(OnGrid):
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
     def __matmul__(self, other: object) -> Any:
-        if not isinstance(other, _OPERANDS):
+        if not _is_operand(other):
             return NotImplemented
-        return wrapped(matmul(self._scaled, convert.scaled_from(other))[()])
+        return wrapped(matmul(self._scaled, scaled_from(other))[()])
 
     def __rmatmul__(self, other: object) -> Any:
-        return asarray(other) @ self if isinstance(other, _OPERANDS) else NotImplemented
+        return asarray(other) @ self if _is_operand(other) else NotImplemented
 
     def __neg__(self) -> "FxArray":
         return FxArray.adopt(np.asarray(-self._scaled))
@@ -221,7 +225,7 @@ class FxArray(OnGrid):
         return wrapped(self._scaled[index])
 
     def __setitem__(self, index: Any, value: object) -> None:
-        self._scaled[index] = convert.scaled_from(value)
+        self._scaled[index] = scaled_from(value)
 
     def __len__(self) -> int:
         return len(self._scaled)
@@ -253,11 +257,6 @@ class FxArray(OnGrid):
         if kind.kind not in "fc":
             raise FxTypeError(f"an FxArray has no one form as {kind}; use .scaled or .to_fixed")
         return self.to_float().astype(kind, copy=False)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        from fxsvd.numbers.dispatch import call_ufunc
-
-        return call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
         from fxsvd.numbers.dispatch import call_function

@@ -1,7 +1,7 @@
 """Arrays of any real type, rounded to the grid exactly."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -34,6 +34,8 @@ def scaled_from(x: object, *, refuse_loss: bool = False) -> Ints:
     """
     if isinstance(x, OnGrid):
         return np.asarray(x.scaled, np.int64)
+    if isinstance(x, list | tuple) and _are_like_rows(x):
+        return np.array([row.scaled for row in x], np.int64)
     values = gathered(x)
     if values.size == 0:
         return np.zeros(values.shape, np.int64)
@@ -53,6 +55,12 @@ def from_raw(residues: object) -> Ints:
 def from_scaled(scaled: object) -> Ints:
     """A checked copy of a caller's scaled integers."""
     return _integers(scaled, -LIMIT, LIMIT, Fx.from_scaled).astype(np.int64, order="C")
+
+
+def _are_like_rows(rows: Sequence[Any]) -> bool:
+    """Whether `rows` are already on the grid, in one shape, and need only be stacked."""
+    on_grid = all(isinstance(row, OnGrid) for row in rows)
+    return on_grid and len({getattr(row, "shape", ()) for row in rows}) == 1
 
 
 def _integers(x: object, low: int, high: int, check: Callable[[Any], Fx]) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fxsvd.errors import FxTypeError
-from fxsvd.numbers.array import FxArray, asarray, wrapped
+from fxsvd.numbers.array import FxArray, asarray, compared, wrapped
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.elementwise import broadcast
 from fxsvd.numbers.reductions import exact_sum
@@ -19,6 +19,14 @@ def _choosing(choose: np.ufunc) -> Callable[[FxArray, FxArray], FxArray]:
     return lambda a, b: FxArray.adopt(np.asarray(choose(*broadcast(a.scaled, b.scaled))))
 
 
+_COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
+    np.equal: operator.eq,
+    np.not_equal: operator.ne,
+    np.less: operator.lt,
+    np.less_equal: operator.le,
+    np.greater: operator.gt,
+    np.greater_equal: operator.ge,
+}
 _UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     np.add: operator.add,
     np.subtract: operator.sub,
@@ -28,12 +36,6 @@ _UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     np.negative: operator.neg,
     np.positive: operator.pos,
     np.absolute: operator.abs,
-    np.equal: operator.eq,
-    np.not_equal: operator.ne,
-    np.less: operator.lt,
-    np.less_equal: operator.le,
-    np.greater: operator.gt,
-    np.greater_equal: operator.ge,
     np.sqrt: FxArray.sqrt,
     np.exp: FxArray.exp,
     np.log: FxArray.ln,
@@ -49,9 +51,14 @@ def call_ufunc(
 ) -> Any:
     if method != "__call__":
         raise _refusal(f"{ufunc.__name__}.{method}")
-    if ufunc not in _UFUNCS or options:
+    if options or (ufunc not in _UFUNCS and ufunc not in _COMPARISONS):
         raise _refusal(ufunc.__name__, *options)
-    return _UFUNCS[ufunc](*map(asarray, inputs))
+    if ufunc in _COMPARISONS:
+        # numpy hands over its own scalars as arrays with no axes.
+        sides = (x[()] if type(x) is np.ndarray else x for x in inputs)
+        return compared(_COMPARISONS[ufunc], *sides)
+    result = asarray(_UFUNCS[ufunc](*map(asarray, inputs)))
+    return result if result.ndim else result.item()
 
 
 def _named(names: str) -> list[Any]:

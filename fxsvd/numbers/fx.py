@@ -1,25 +1,22 @@
 """One real number on the grid of 2^-32."""
 
-import math
 import operator
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, SupportsIndex, TypeAlias
 
-import numpy as np
-
 from fxsvd.errors import FxTypeError, FxValueError, FxZeroDivisionError
 from fxsvd.numbers import transcendental, units
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, P
 from fxsvd.numbers.messages import decimal_text, overflow, shown
-from fxsvd.numbers.reals import REAL_TYPES, OnGrid, Real, rounded, scaled_of
+from fxsvd.numbers.reals import REAL_TYPES, OnGrid, Real, comparable, scaled_of
 
 Scalar: TypeAlias = "Fx | Real"
 
 
 def _arithmetic(
-    operation: Callable[[int, int], int], method: str, *, reflected: bool = False
+    operation: Callable[[int, int], int], *, reflected: bool = False
 ) -> Callable[["Fx", Scalar], "Fx"]:
     def apply(self: "Fx", other: object) -> Any:
         if isinstance(other, Fx):
@@ -27,7 +24,7 @@ def _arithmetic(
         elif isinstance(other, REAL_TYPES):
             scaled = scaled_of(other)
         else:
-            return _as_array(self, method, other)
+            return NotImplemented
         a, b = (scaled, self._scaled) if reflected else (self._scaled, scaled)
         return _adopt(operation(a, b))
 
@@ -40,26 +37,9 @@ def _comparison(holds: Callable[[Any, Any], bool]) -> Callable[["Fx", object], b
             return holds(self._scaled, other._scaled)
         if isinstance(other, REAL_TYPES):
             return holds(self._scaled, comparable(other))
-        return _as_array(self, f"__{holds.__name__}__", other)
+        return NotImplemented
 
     return compare
-
-
-def comparable(value: object) -> int | float:
-    """`value` on the grid, for comparison: it may be outside the range, infinite or NaN."""
-    if isinstance(value, float | np.floating) and not np.isfinite(value):
-        return float(value)
-    if isinstance(value, Decimal) and not value.is_finite():
-        return math.nan if value.is_nan() else float(value)
-    return rounded(value)
-
-
-def _as_array(number: "Fx", method: str, other: object) -> Any:
-    if not isinstance(other, np.ndarray):
-        return NotImplemented
-    from fxsvd.numbers.array import FxArray
-
-    return getattr(FxArray(number), method)(other)
 
 
 class Fx(OnGrid):
@@ -70,8 +50,6 @@ class Fx(OnGrid):
     """
 
     __slots__ = ("_scaled",)
-    # numpy then leaves `array * fx` to this class instead of looping over Python objects.
-    __array_ufunc__ = None
     _scaled: int
 
     def __new__(cls, value: "Scalar | str" = 0) -> "Fx":
@@ -102,10 +80,10 @@ class Fx(OnGrid):
     @staticmethod
     def from_scaled(scaled: SupportsIndex) -> "Fx":
         """The number scaled / 2^32."""
-        units = _integer("scaled integer", scaled)
-        if abs(units) > LIMIT:
-            raise overflow(f"{shown(units)} / 2**32", 62 - units.bit_length())
-        return _adopt(units)
+        count = _integer("scaled integer", scaled)
+        if abs(count) > LIMIT:
+            raise overflow(f"{shown(count)} / 2**32", 62 - count.bit_length())
+        return _adopt(count)
 
     @property
     def raw(self) -> int:
@@ -139,14 +117,14 @@ class Fx(OnGrid):
     def _fraction(self) -> Fraction:
         return Fraction(self._scaled, ONE)
 
-    __add__ = _arithmetic(units.add, "__add__")
-    __sub__ = _arithmetic(units.subtract, "__sub__")
-    __mul__ = _arithmetic(units.multiply, "__mul__")
-    __truediv__ = _arithmetic(units.divide, "__truediv__")
-    __radd__ = _arithmetic(units.add, "__radd__", reflected=True)
-    __rsub__ = _arithmetic(units.subtract, "__rsub__", reflected=True)
-    __rmul__ = _arithmetic(units.multiply, "__rmul__", reflected=True)
-    __rtruediv__ = _arithmetic(units.divide, "__rtruediv__", reflected=True)
+    __add__ = _arithmetic(units.add)
+    __sub__ = _arithmetic(units.subtract)
+    __mul__ = _arithmetic(units.multiply)
+    __truediv__ = _arithmetic(units.divide)
+    __radd__ = _arithmetic(units.add, reflected=True)
+    __rsub__ = _arithmetic(units.subtract, reflected=True)
+    __rmul__ = _arithmetic(units.multiply, reflected=True)
+    __rtruediv__ = _arithmetic(units.divide, reflected=True)
     __eq__ = _comparison(operator.eq)
     __ne__ = _comparison(operator.ne)
     __lt__ = _comparison(operator.lt)

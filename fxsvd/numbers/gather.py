@@ -6,6 +6,7 @@ text, and would drop the mask of a row.
 
 import math
 import sys
+from collections import deque
 from collections.abc import Callable
 from itertools import chain
 from typing import Any, TypeVar
@@ -23,8 +24,8 @@ Result = TypeVar("Result")
 MAX_DEPTH = 32
 MAX_LIST_ENTRIES = 2**27
 
-_SEQUENCES = (list, tuple, range)
-_SCALARS = (*REAL_TYPES, Fx, str, np.generic)
+_SEQUENCES = (list, tuple, range, deque)
+_SCALARS = (*REAL_TYPES, Fx, str, complex, np.generic)
 
 
 def gathered(x: object) -> NDArray[Any]:
@@ -78,9 +79,9 @@ def _from_lists(x: Any) -> NDArray[Any]:
         level = [item if type(item) is list else _opened(item) for item in level]
         for index, item in enumerate(level):
             if not isinstance(item, _SEQUENCES) or len(item) != length:
-                raise _ragged(item, length, position(index, shape[:depth]))
+                raise _ragged(item, range(length), position(index, shape[:depth]))
         level = list(chain.from_iterable(level))
-    return _from_entries(level).reshape(shape)
+    return _from_entries(level, shape).reshape(shape)
 
 
 def _claimed_shape(item: Any) -> tuple[int, ...]:
@@ -112,7 +113,7 @@ def _opened(item: Any) -> Any:
     return item if isinstance(item, _SEQUENCES + _SCALARS) else gathered(item).tolist()
 
 
-def _from_entries(entries: list[Any]) -> NDArray[Any]:
+def _from_entries(entries: list[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     kinds = set(map(type, entries))
     if kinds and kinds <= {float, np.float64}:
         return np.array(entries, np.float64)
@@ -125,6 +126,9 @@ def _from_entries(entries: list[Any]) -> NDArray[Any]:
         return gathered(np.array(entries))
     if not all(issubclass(kind, _SCALARS) for kind in kinds):
         entries = [_opened(entry) for entry in entries]
+        for index, entry in enumerate(entries):
+            if isinstance(entry, _SEQUENCES):
+                raise _ragged(entry, 0, position(index, shape))
     return _objects(entries)
 
 
@@ -132,7 +136,9 @@ def _objects(entries: list[Any]) -> NDArray[np.object_]:
     return np.fromiter(entries, object, len(entries))
 
 
-def _ragged(item: object, length: int, index: tuple[int, ...]) -> FxError:
-    found = f"{len(item)} entries" if isinstance(item, _SEQUENCES) else "a single value"
-    message = f"the input is ragged, with {found} where the first row has {length}; pad the rows"
+def _ragged(item: object, first: object, index: tuple[int, ...]) -> FxError:
+    found, expected = (
+        f"a row of {len(x)}" if isinstance(x, _SEQUENCES) else "a number" for x in (item, first)
+    )
+    message = f"the input is ragged: this is {found} and the first is {expected}; pad the rows"
     return located(FxValueError(message), index)

@@ -133,7 +133,7 @@ def _check_loss(groups: _Groups, sums: Ints) -> None:
         return
     several = groups.sizes > 1
     alone = groups.values[groups.starts[~several]]
-    totals = np.array([groups.exact_sum(group) for group in np.flatnonzero(several)], object)
+    totals = np.fromiter(map(groups.exact_sum, np.flatnonzero(several).tolist()), np.object_)
     fine = np.empty_like(sums)
     fine[~several], fine[several] = finely_scaled(alone), finely_scaled(totals)
     check_loss(sums, fine, groups.fitting_scale)

@@ -55,13 +55,13 @@ def round_words(words: Ints, shift: int) -> Ints:
     A result that is outside the range stays outside it, for `checked` to find.
     """
     dropped, bits = divmod(shift, WORD_BITS)
-    assert bits > 0
+    assert 0 < bits <= 50
     while len(words) <= dropped:
         words = np.array([*words[:-1], words[-1] & WORD_MASK, words[-1] >> WORD_BITS])
     low, high = words[dropped] & WORD_MASK, words[-1] >> WORD_BITS
     for word in words[:dropped:-1]:
-        # Anything but 0 and −1 is already far out of range, and stays so when it is clipped.
-        high = (np.clip(high, -2, 1) << WORD_BITS) + (word & WORD_MASK)
+        # What is clipped comes to 2^61 or more, which is out of range and stays so.
+        high = (np.clip(high, -1024, 1024) << WORD_BITS) + (word & WORD_MASK)
     low += (1 << bits - 1) - ((high < 0) & ~words[:dropped].any(axis=0))
     scaled: Ints = (high << WORD_BITS - bits) + (low >> bits)
     room = 1 << 63 - WORD_BITS + bits

@@ -1,5 +1,6 @@
 """The exact meaning of one number that a caller gives, and its place on the grid."""
 
+import math
 import numbers
 from decimal import ROUND_DOWN, Context, Decimal, InvalidOperation
 from fractions import Fraction
@@ -28,10 +29,17 @@ class OnGrid:
     """The base of `Fx` and `FxArray`, which lets the modules below them recognize one."""
 
     __slots__ = ()
+    # Masked arrays and np.matrix then leave a mixed operation to this class.
+    __array_priority__ = 100
 
     @property
     def scaled(self) -> Any:
         raise NotImplementedError
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        from fxsvd.numbers.dispatch import call_ufunc
+
+        return call_ufunc(ufunc, method, inputs, options)
 
 
 def scaled_of(value: object) -> int:
@@ -54,6 +62,15 @@ def rounded(value: object) -> int:
     return nearest(numerator << FRACTION_BITS, denominator)
 
 
+def comparable(value: object) -> int | float:
+    """`value` on the grid, for comparison: it may be outside the range, infinite or NaN."""
+    if isinstance(value, float | np.floating) and not np.isfinite(value):
+        return float(value)
+    if isinstance(value, Decimal) and not value.is_finite():
+        return math.nan if value.is_nan() else float(value)
+    return rounded(value)
+
+
 def exact_ratio(value: object) -> tuple[int, int]:
     """`value` as a numerator and a positive denominator."""
     if isinstance(value, int | Fraction):
@@ -63,7 +80,7 @@ def exact_ratio(value: object) -> tuple[int, int]:
             return value.as_integer_ratio()
         except (ValueError, OverflowError):
             raise _not_finite(value) from None
-    if isinstance(value, OnGrid) and np.ndim(value.scaled) == 0:
+    if isinstance(value, OnGrid) and getattr(value.scaled, "ndim", 0) == 0:
         return int(value.scaled), ONE
     if isinstance(value, str | Decimal):
         return _decimal_ratio(_finite_decimal(value))
