@@ -1,1 +1,115 @@
-"""Bit-identical truncated SVD and symmetric eigensolvers in Goldilocks fixed point."""
+"""Truncated SVD and symmetric eigenproblems in fixed point, with the same bits on every machine."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from fxsvd.errors import (
+    ConvergenceError,
+    ConvergenceWarning,
+    FxError,
+    FxFormatError,
+    FxImportError,
+    FxMemoryError,
+    FxOverflowError,
+    FxPrecisionError,
+    FxTypeError,
+    FxValueError,
+    FxZeroDivisionError,
+)
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that a process pays only for what it calls.
+_HOMES = {
+    "Fx": "numbers.fx",
+    "FxArray": "numbers.array",
+    "asarray": "numbers.array",
+    "Operator": "operators.base",
+    "diagonal": "operators.build",
+    "operator": "operators.build",
+    "sparse": "operators.build",
+    "Progress": "solvers.progress",
+    "Svd": "api.svd_result",
+    "dense_svd": "api.svd",
+    "pinv": "api.svd",
+    "svd": "api.svd",
+    "top_svd": "api.top_svd",
+    "Eig": "api.eig_result",
+    "eigh": "api.eigh",
+    "lobpcg": "api.lobpcg",
+    "Witness": "api.verify",
+    "check_witness": "api.verify",
+    "verify": "api.verify",
+    "witness": "api.verify",
+    "read_matrix": "files.read",
+    "load": "files.stored",
+    "save": "files.stored",
+}
+
+if TYPE_CHECKING:
+    from fxsvd import tru
+    from fxsvd.api.eig_result import Eig
+    from fxsvd.api.eigh import eigh
+    from fxsvd.api.lobpcg import lobpcg
+    from fxsvd.api.svd import dense_svd, pinv, svd
+    from fxsvd.api.svd_result import Svd
+    from fxsvd.api.top_svd import top_svd
+    from fxsvd.api.verify import Witness, check_witness, verify, witness
+    from fxsvd.files.read import read_matrix
+    from fxsvd.files.stored import load, save
+    from fxsvd.numbers.array import FxArray, asarray
+    from fxsvd.numbers.fx import Fx
+    from fxsvd.operators.base import Operator
+    from fxsvd.operators.build import diagonal, operator, sparse
+    from fxsvd.solvers.progress import Progress
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "tru":
+            return importlib.import_module("fxsvd.tru")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fxsvd' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(f"fxsvd.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "ConvergenceError",
+    "ConvergenceWarning",
+    "Eig",
+    "Fx",
+    "FxArray",
+    "FxError",
+    "FxFormatError",
+    "FxImportError",
+    "FxMemoryError",
+    "FxOverflowError",
+    "FxPrecisionError",
+    "FxTypeError",
+    "FxValueError",
+    "FxZeroDivisionError",
+    "Operator",
+    "Progress",
+    "Svd",
+    "Witness",
+    "asarray",
+    "check_witness",
+    "dense_svd",
+    "diagonal",
+    "eigh",
+    "load",
+    "lobpcg",
+    "operator",
+    "pinv",
+    "read_matrix",
+    "save",
+    "sparse",
+    "svd",
+    "top_svd",
+    "tru",
+    "verify",
+    "witness",
+]

@@ -1,0 +1,78 @@
+"""Time `fxsvd.verify` beside the solve that it checks, and give each witness's size.
+
+python benchmarks/verify.py PATH_TO_CASES_PY [WORKLOAD ...]
+"""
+
+import runpy
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import fxsvd
+from fxsvd.verification.claim import Claim
+from fxsvd.verification.witness.prover import with_best_proof
+from fxsvd.verification.witness.relation import Statement
+
+COLUMNS = (
+    "workload",
+    "solve, ms",
+    "residual checks, ms",
+    "share of the solve",
+    "leading, ms",
+    "verdict",
+    "margin / σₖ",
+    "witness without leading, elements",
+    "with leading",
+)
+
+
+def best_of(repeats: int, job: Callable[[], Any]) -> tuple[float, Any]:
+    """The least milliseconds that `job` takes, and what it returns."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        outcome = job()
+        times.append(1e3 * (time.perf_counter() - start))
+    return min(times), outcome
+
+
+def witness_sizes(a: Any, result: fxsvd.Svd) -> tuple[str, str]:
+    """The statement fixes the size, so no witness need be made."""
+    claim = Claim(fxsvd.operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled, False)
+    bare = Statement(claim, claim.tolerance(None), "none")
+    full = with_best_proof(bare)
+    return f"{bare.relation.size:,}", f"{full.relation.size:,} ({full.proof})"
+
+
+def measure(a: Any, k: int) -> list[str]:
+    """Both the solve and the checks start from the float matrix."""
+    solve, result = best_of(4, partial(fxsvd.svd, a, k))
+    residuals, _ = best_of(4, partial(fxsvd.verify, a, result, leading=False))
+    whole, report = best_of(2, partial(fxsvd.verify, a, result))
+    if not report.ok:
+        raise SystemExit(report.reason)
+    return [
+        f"{solve:.0f}",
+        f"{residuals:.1f}",
+        f"{residuals / solve:.2f}",
+        f"{whole - residuals:.0f}",
+        f"{report.leading} ({report.method})",
+        f"{report.margin / result.sigma.to_float()[-1]:.1e}",
+        *witness_sizes(a, result),
+    ]
+
+
+def main(cases_path: str, *chosen: str) -> None:
+    print("|", " | ".join(COLUMNS), "|")
+    print("|" + "---|" * len(COLUMNS))
+    for name, build in runpy.run_path(cases_path)["workloads"](0).items():
+        if name in chosen or not chosen:
+            print("|", " | ".join([name, *measure(*build())]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        raise SystemExit(__doc__)
+    main(*sys.argv[1:])

@@ -1,0 +1,46 @@
+"""Checks on arguments, and what happens when a solver stops short."""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TypeVar
+
+from fxsvd.errors import ConvergenceError, ConvergenceWarning, FxTypeError, FxValueError
+from fxsvd.numbers.messages import shown
+
+Result = TypeVar("Result")
+
+
+def whole_number(name: str, value: object, minimum: int = 0) -> int:
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
+        raise FxTypeError(
+            f"{name} must be a whole number, not the {type(value).__name__} {shown(value)}"
+        )
+    if (number := int(value)) < minimum:  # type: ignore[call-overload]
+        raise FxValueError(f"{name} must be at least {minimum}, not {shown(number)}")
+    return number  # type: ignore[no-any-return]
+
+
+def choice(name: str, value: object, options: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in options:
+        raise FxValueError(f"{name} is {shown(value)}; choose from {', '.join(map(repr, options))}")
+
+
+def function(name: str, value: object, optional: bool = False) -> None:
+    if not (callable(value) or (optional and value is None)):
+        raise FxTypeError(f"{name} must be a function, not a {type(value).__name__}")
+
+
+def settle(result: Result, converged: bool, iterations: int, iters: int | None) -> Result:
+    """`result`, with a warning if the caller's own bound ran out and an error if the default did.
+
+    Call it from the public function, so that the warning points at that function's caller.
+    """
+    if converged:
+        return result
+    message = f"the solver had not converged after {iterations} iterations"
+    if iters is None:
+        raise ConvergenceError(f"{message}; this error's `result` is what it reached", result)
+    advice = "raise iters or leave it out" if iterations >= iters else "it can get no closer"
+    warnings.warn(f"{message}; {advice}", ConvergenceWarning, stacklevel=3)
+    return result

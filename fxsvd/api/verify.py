@@ -1,0 +1,155 @@
+"""Checking a result without recomputing it."""
+
+import json
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fxsvd.api.eig_result import Eig
+from fxsvd.api.svd_result import Svd
+from fxsvd.api.symmetry import slack_bits, symmetric_dense, symmetric_sparse
+from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
+from fxsvd.numbers.array import asarray
+from fxsvd.numbers.export import galois_field
+from fxsvd.numbers.reals import exact_ratio
+from fxsvd.operators.base import Operator
+from fxsvd.operators.build import as_operator
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.verification.claim import Claim
+from fxsvd.verification.dyadic import require_exact
+from fxsvd.verification.report import Report, find_order_fault, judge
+from fxsvd.verification.witness.checker import accepts
+from fxsvd.verification.witness.prover import NoWitnessError, prove, with_best_proof
+from fxsvd.verification.witness.relation import Proof, Statement
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """Goldilocks elements that show a result to be right (specs/witness.md)."""
+
+    proof: Proof
+    """Its argument that no value is missed."""
+    elements: NDArray[Any] = field(repr=False)
+    """The limbs. Each is below 2^16, so they are held as uint16."""
+    margin: Fraction | None = None
+    """The margin that the proof gives. It is not stored, and the checker does not read it."""
+    multiplications: int | None = None
+    """The checker's count. It is not stored, and the checker does not read it."""
+
+    @property
+    def range_checks(self) -> int:
+        return len(self.elements)
+
+    def to_field(self) -> Any:
+        """The elements as a galois array over GF(p)."""
+        return galois_field()(self.elements.astype(object))
+
+    def to_bytes(self) -> bytes:
+        return _header(self.proof) + self.elements.astype("<u2", casting="safe").tobytes()
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Witness":
+        for proof in get_args(Proof):
+            header = _header(proof)
+            if data.startswith(header) and (len(data) - len(header)) % 2 == 0:
+                return Witness(proof, np.frombuffer(data, "<u2", offset=len(header)))
+        raise FxFormatError("this is not a whole fxsvd witness of version 1; export it again")
+
+
+def verify(
+    A: object, result: Svd | Eig, *, tol: object = None, leading: bool = True, signs: bool = True
+) -> Report:
+    """Check a claimed SVD, or claimed smallest eigenpairs, of `A` in exact integers.
+
+    Only the result's values and vectors are read. `tol` replaces the accuracy contract: residuals
+    may be one unit plus tol·‖A‖, and dot products may be off by tol. `leading=False` skips the test
+    that no value is missed, and `signs=False` accepts vectors of either sign.
+    """
+    return judge(_claim(A, result), _tolerance(tol), leading, signs)
+
+
+def witness(A: object, result: Svd | Eig, *, tol: object = None, leading: bool = True) -> Witness:
+    """The checks of `verify` as field elements, for a dense or sparse `A`.
+
+    It includes a proof that no value is missed, if one is within reach and `leading` is true.
+    """
+    claim, exact_tol = _claim(A, result), _tolerance(tol)
+    proof: Proof = "complete" if claim.complete else "none"
+    statement = Statement(claim, claim.tolerance(exact_tol), proof)
+    report = judge(claim, exact_tol, leading=False, signs=False)
+    if not report.ok:
+        raise NoWitnessError(f"the result has no witness: {report.reason}")
+    if leading and not claim.complete:
+        statement = with_best_proof(statement)
+    elements = prove(statement)
+    return Witness(statement.proof, elements, statement.margin, statement.relation.multiplications)
+
+
+def check_witness(A: object, result: Svd | Eig, witness: Witness, *, tol: object = None) -> bool:
+    """Whether `witness` proves `result`, by field arithmetic and range checks.
+
+    If `witness.proof` is "none", that leaves open whether a value is missed.
+    """
+    if not isinstance(witness, Witness):
+        raise FxTypeError(f"witness is a {type(witness).__name__}; pass what fxsvd.witness returns")
+    elements = np.asarray(witness.elements)
+    if elements.dtype.kind not in "iu":
+        raise FxTypeError(f"the witness's elements are {elements.dtype}; give them an integer type")
+    claim = _claim(A, result)
+    statement = Statement(claim, claim.tolerance(_tolerance(tol)), witness.proof)
+    if not statement.is_coherent or find_order_fault(claim):
+        return False
+    return accepts(statement.relation, statement.seed(), elements)
+
+
+def _header(proof: Proof) -> bytes:
+    return json.dumps({"format": "fxsvd-witness", "version": 1, "proof": proof}).encode() + b"\n"
+
+
+def _tolerance(tol: object) -> Fraction | None:
+    if tol is None:
+        return None
+    exact = Fraction(*exact_ratio(tol))
+    if not 0 <= exact < 1:
+        raise FxValueError(f"tol is {tol}; give a number that is at least 0 and below 1")
+    return exact
+
+
+def _claim(A: object, result: Svd | Eig) -> Claim:
+    if not isinstance(result, Svd | Eig):
+        raise FxTypeError(
+            f"result is a {type(result).__name__}; pass an Svd or an Eig, such as "
+            "fxsvd.Svd(u=u, sigma=s, v=vt.T)"
+        )
+    matrix, eigen = as_operator(A), isinstance(result, Eig)
+    require_exact(matrix)
+    if isinstance(result, Eig):
+        values, u = asarray(result.values).scaled, asarray(result.vectors).scaled
+        v = u
+    else:
+        values, u, v = result.sigma.scaled, result.u.scaled, result.v.scaled
+    _check_shapes(matrix.shape, u.shape, values.shape, v.shape)
+    return Claim(_symmetric(matrix, slack_bits(A)) if eigen else matrix, u, values, v, eigen)
+
+
+def _check_shapes(
+    shape: tuple[int, int], u: tuple[int, ...], values: tuple[int, ...], v: tuple[int, ...]
+) -> None:
+    if len(values) != 1:
+        raise FxValueError(f"the result's values have shape {values}; verify a stack one at a time")
+    if (u, v) != ((shape[0], *values), (shape[1], *values)) or values[0] > min(shape):
+        raise FxValueError(
+            f"a result with {values[0]} values and vectors of shapes {u} and {v} cannot belong to "
+            f"a {shape[0]}×{shape[1]} matrix; pass the matrix that it was computed from"
+        )
+
+
+def _symmetric(matrix: Operator, bits: int) -> Operator:
+    """The matrix as the eigensolvers take it."""
+    if isinstance(matrix, DenseMatrix):
+        return DenseMatrix(symmetric_dense(matrix.scaled, bits))
+    return symmetric_sparse(matrix, bits) if isinstance(matrix, SparseMatrix) else matrix

@@ -1,0 +1,1 @@
+"""The checks as a relation over the Goldilocks field (specs/witness.md)."""

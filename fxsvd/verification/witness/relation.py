@@ -1,0 +1,191 @@
+"""The steps that a witness for a claim must satisfy (specs/witness.md, section 3)."""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from fxsvd.errors import FxTypeError, FxValueError
+from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.verification.cholesky import REMAINDER_BITS, Level
+from fxsvd.verification.claim import Claim
+from fxsvd.verification.norms import Explicit
+from fxsvd.verification.rational import FINE_BITS, UNIT, root_above
+from fxsvd.verification.report import MAX_DEFECT
+from fxsvd.verification.residuals import Tolerance
+from fxsvd.verification.witness.limbs import LIMB_BITS, Relation, Term, Value, limbs_for
+
+Proof = Literal["none", "complete", "mass", "cholesky"]
+FACTOR = "L"
+NARROW_LIMBS = REMAINDER_BITS // LIMB_BITS
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A claim, its limits, and the argument for `leading`. These fix the relation."""
+
+    claim: Claim
+    limits: Tolerance
+    proof: Proof
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.claim.matrix, Explicit):
+            raise FxTypeError(
+                f"a witness needs a dense or sparse matrix, not {self.claim.matrix!r}; "
+                "fxsvd.verify checks composed operators"
+            )
+        if self.defect > MAX_DEFECT:
+            raise FxValueError(
+                "tol is too loose for a witness to prove anything; keep k·tol to 1/4"
+            )
+
+    @property
+    def matrix(self) -> Explicit:
+        assert isinstance(self.claim.matrix, Explicit)
+        return self.claim.matrix
+
+    @property
+    def total(self) -> Fraction:
+        """The largest ρ that the limits allow."""
+        return root_above(2 * len(self.claim.values) * self.limits.residual**2)
+
+    @property
+    def defect(self) -> Fraction:
+        """The largest δ that the limits allow."""
+        return len(self.claim.values) * self.limits.skew
+
+    @property
+    def threshold(self) -> Fraction:
+        return self.claim.threshold(self.total, self.defect)
+
+    @property
+    def level(self) -> Level:
+        return Level.of(self.matrix.shape, self.threshold)
+
+    @property
+    def margin(self) -> Fraction | None:
+        """How far past the last value the proof lets one that is left out lie."""
+        if self.proof in ("none", "complete"):
+            return None if self.proof == "none" else Fraction(0)
+        return (self.threshold if self.proof == "mass" else self.level.bound) - self.claim.radius
+
+    @property
+    def is_coherent(self) -> bool:
+        """Whether this kind of proof can apply to this claim."""
+        if self.claim.complete:
+            return self.proof == "complete"
+        return self.proof in ("none", "cholesky") or (self.proof == "mass" and not self.claim.eigen)
+
+    def seed(self) -> bytes:
+        """The statement as the challenges' hash takes it."""
+        limits = (_fine(self.limits.residual), _fine(self.limits.skew))
+        return self.claim.seed() + f"{self.proof} {limits[0]} {limits[1]}\n".encode()
+
+    @cached_property
+    def relation(self) -> Relation:
+        return _Builder(self).relation
+
+
+def _fine(limit: Fraction) -> int:
+    """A limit on the grid of a product of two numbers."""
+    return math.floor(limit * 2**FINE_BITS)
+
+
+class _Builder:
+    def __init__(self, statement: Statement) -> None:
+        self.statement, self.relation = statement, Relation()
+        claim, given = statement.claim, self.relation.given
+        self.k = len(claim.values)
+        if self.k == 0:
+            return
+        self.one = given("one", 1)
+        self.a = self._given_matrix()
+        self.u = given("U", claim.u)
+        self.v = self.u if claim.eigen else given("V", claim.v)
+        self.sigma = given("Σ", np.diag(claim.values))
+        residual, gram_u = self._side("U", self.a, self.v, self.u)
+        gram_v = gram_u if claim.eigen else self._side("V", self.a.T, self.u, self.v)[1]
+        if statement.proof == "mass":
+            self._mass(residual, gram_u, gram_v)
+        elif statement.proof == "cholesky":
+            self._cholesky()
+
+    def _given_matrix(self) -> Value:
+        matrix = self.statement.matrix
+        if isinstance(matrix, DenseMatrix):
+            return self.relation.given("A", matrix.scaled)
+        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return self.relation.given("A", matrix.scaled, matrix.shape, (rows, matrix.indices))
+
+    def _copy(self, value: Value) -> Term:
+        return Term("scale", self.one, value)
+
+    def _side(self, name: str, matrix: Value, x: Value, y: Value) -> tuple[Value, Value]:
+        given, define = self.relation.given, self.relation.define
+        most, skew = _fine(self.statement.limits.residual), _fine(self.statement.limits.skew)
+        terms = [Term("product", matrix, x), -Term("product", y, self.sigma)]
+        residual = define(f"R_{name}", terms, limbs_for(most))
+        squares = given("residual limit", np.full((1, self.k), most**2, object))
+        terms = [self._copy(squares), -Term("dots", residual, residual)]
+        define(f"room of R_{name}", terms, limbs_for(most**2), signed=False)
+
+        identity = np.eye(self.k, dtype=object) << FINE_BITS
+        gram = define(f"G_{name}", [Term("product", y.T, y)], limbs_for(2**FINE_BITS + skew))
+        low, high = given("Gram floor", identity - skew), given("Gram ceiling", identity + skew)
+        for side, upper, lower in (("below", gram, low), ("above", high, gram)):
+            terms = [self._copy(upper), -self._copy(lower)]
+            define(f"room {side} G_{name}", terms, limbs_for(2 * skew), signed=False)
+        return residual, gram
+
+    def _mass(self, residual: Value, gram_u: Value, gram_v: Value) -> None:
+        given, define = self.relation.given, self.relation.define
+        sigma = self.statement.claim.values.astype(object)[:, None]
+        limbs = self.sigma.limbs + gram_u.limbs
+        h = define("H", [Term("product", self.sigma, gram_u)], limbs)
+        j = define("J", [Term("product", gram_v, self.sigma)], limbs)
+        claimed = define("h", [Term("dots", h, j)], 2 * limbs + 2)
+        terms = [Term("dots", self.u, residual), Term("dots", gram_u, self.sigma)]
+        shared = define("p", terms, limbs + 1)
+        entries = given("entries", self.statement.matrix.scaled.reshape(-1, 1))
+        most = math.floor(self.statement.threshold**2 / UNIT**6)
+        terms = [
+            self._copy(given("mass limit", most)),
+            -Term("dots", entries, entries, shift=8),
+            Term("product", shared, given("2σ", 2 * sigma), shift=4),
+            -Term("product", claimed, given("ones", np.ones((self.k, 1), np.int64))),
+        ]
+        define("room of the mass", terms, limbs_for(most), signed=False)
+
+    def _cholesky(self) -> None:
+        given, define = self.relation.given, self.relation.define
+        claim, level = self.statement.claim, self.statement.level
+        rows, columns = self.a.shape
+        a, u, v = (self.a, self.u, self.v) if rows >= columns else (self.a.T, self.v, self.u)
+        order = min(rows, columns)
+        diagonal = np.arange(order)
+        identity = given("I", np.ones(order, np.int64), (order, order), (diagonal, diagonal))
+        # D is lifted until the bits that rounding drops are whole limbs.
+        dropped_bits = level.exponent + 3 * FRACTION_BITS
+        lift = -dropped_bits % LIMB_BITS
+        dropped = (dropped_bits + lift) // LIMB_BITS
+
+        weights = given("weights", np.diag(np.array(claim.weights, object) << lift))
+        weighted = define("W", [Term("product", v, weights)], v.limbs + weights.limbs)
+        terms = [
+            Term("scale", given("lift", 1 << lift), a, shift=4),
+            -Term("product", u, weighted.T),
+        ]
+        if claim.eigen:
+            terms.append(-Term("scale", given("centre", claim.centre << lift), identity, shift=4))
+        rounded = replace(define("D", terms, dropped + NARROW_LIMBS), dropped=dropped)
+        factor = self.relation.advice(FACTOR, (order, order), NARROW_LIMBS)
+        terms = [
+            Term("scale", given("T²", level.height**2), identity),
+            -Term("product", rounded.T, rounded),
+            -Term("product", factor, factor.T),
+        ]
+        define("E", terms, NARROW_LIMBS, signed=False)

@@ -1,0 +1,69 @@
+import json
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from fxsvd.api.origin import Origin
+
+import fxsvd
+from fxsvd.cli import main
+
+
+@pytest.fixture
+def run(make, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    a = make.gaussian(8, 7)
+    np.save("a.npy", a)
+    fxsvd.save("matrix.json", fxsvd.asarray(a))
+    fxsvd.save("right.json", make.triples(a, 2))
+    fxsvd.save("missed.json", make.triples(a, [0, 2]))
+    fxsvd.save("rough.json", make.triples(a + 1e-7, 2))
+    fxsvd.save("scaled.json", replace(make.triples(8 * a, 2), origin=Origin("svd", {}, None, 3)))
+
+    def command(line):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return command
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "words"),
+    [
+        ("verify a.npy right.json", 0, "proved"),
+        ("verify a.npy missed.json", 4, "a value is missed"),
+        ("verify a.npy missed.json --no-leading", 0, "skipped"),
+        ("verify a.npy rough.json", 4, "residual of column"),
+        ("verify a.npy rough.json --tol 1e-6", 0, "proved"),
+        ("verify a.npy right.json --tol much", 2, "much"),
+        ("verify a.npy scaled.json", 0, "times 2^3"),
+        ("verify a.npy scaled.json --scale 0", 4, "residual of column"),
+        ("verify a.npy matrix.json", 2, "holds a matrix"),
+        ("verify a.npy absent.json", 2, "absent.json"),
+        ("witness a.npy right.json", 2, "pass either"),
+        ("witness a.npy right.json -o right.json", 2, "overwrite"),
+        ("witness a.npy missed.json -o w", 4, "a value is missed"),
+        ("witness a.npy right.json --check a.npy", 2, "not a whole fxsvd witness"),
+    ],
+)
+def test_outcomes(run, line, code, words):
+    found, text = run(line)
+    assert found == code and words in text
+
+
+def test_json_is_exact(run):
+    report = json.loads(run("verify a.npy right.json --json")[1])
+    expected = fxsvd.verify(np.load("a.npy"), fxsvd.load("right.json"))
+    assert report["ok"] and Fraction(report["sigma_error"]) == expected.sigma_error
+
+
+def test_a_witness_round_trips(run):
+    code, text = run("witness a.npy right.json -o w")
+    assert code == 0 and "cholesky" in text
+    assert run("witness a.npy right.json --check w") == (
+        0,
+        "accepted; proof of leading: cholesky\n",
+    )
+    assert run("witness a.npy missed.json --check w")[0] == 4

@@ -1,0 +1,95 @@
+"""The premises of the proofs in specs/verification.md, checked on the code's own numbers."""
+
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+
+import fxsvd
+from fxsvd.verification import chebyshev, cholesky
+from fxsvd.verification.claim import Claim
+from fxsvd.verification.deflated import Deflated
+from fxsvd.verification.leading import NARROWEST, WIDEST
+from fxsvd.verification.rational import UNIT, ceil_root
+
+
+def claim_of(a, result):
+    return Claim(fxsvd.operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled, False)
+
+
+def exact_deflation(claim):
+    a, u, sigma, v = (
+        x.astype(object) for x in (claim.matrix.scaled, claim.u, claim.values, claim.v)
+    )
+    return (a << 64) - (u * sigma) @ v.T
+
+
+@pytest.mark.parametrize("panel", [1, 7, 128])
+def test_the_factor_leaves_a_small_remainder(make, backend, monkeypatch, panel):
+    monkeypatch.setattr(cholesky, "PANEL", panel)
+    a = make.gaussian(25, 20)
+    claim = claim_of(a, make.triples(a, 3))
+    level = cholesky.Level.of(a.shape, claim.radius)
+    factor = cholesky.factorize(Deflated.of(claim), level).factor.astype(object)
+    rounded = exact_deflation(claim) >> (96 + level.exponent)
+    remainder = level.height**2 * np.eye(20, dtype=object) - rounded.T @ rounded - factor @ factor.T
+    assert remainder.min() >= 0 and remainder.max() <= 2 * level.height < 2**48
+
+
+def test_a_wrong_factor_proves_nothing(make, monkeypatch):
+    monkeypatch.setattr(cholesky, "_factor_panel", lambda *_: (-1, 0))
+    a = make.gaussian(9, 9)
+    report = fxsvd.verify(a, make.triples(a, 2))
+    assert (report.ok, report.leading) == (False, "undecided")
+
+
+@pytest.mark.parametrize("length", [1, 300, 65_000, 3_000_000, 10**9])
+@pytest.mark.parametrize("width", [WIDEST, Fraction(1, 30_000), NARROWEST])
+def test_every_plan_fails_less_than_once_in_2_to_the_100(length, width):
+    threshold = Fraction(22, 7)
+    plan = chebyshev.Plan.of((length, length), threshold, width)
+    if plan is None:
+        assert (length, width) == (10**9, NARROWEST)
+        return
+    end = Fraction(2) ** (63 + plan.exponent) / plan.factor
+    assert threshold < end < plan.bound < threshold * (1 + width)
+    with mpmath.workprec(200):
+        gap = mpmath.mpf(1) * (plan.bound / end - 1)
+        growth = mpmath.cosh(plan.degree * mpmath.acosh(1 + gap))
+        root = ceil_root(length)
+        slips = 5 * (plan.longest / growth + 4 * root / gap + root) / 2**plan.probe_bits
+        assert slips**plan.probes <= mpmath.mpf(2) ** -100
+
+
+def test_the_plan_that_the_spec_quotes():
+    plan = chebyshev.Plan.of((65_000, 65_000), Fraction(1), WIDEST)
+    assert (plan.probes, plan.probe_bits, plan.degree) == (8, 37, 536)
+
+
+def test_a_rounded_product_is_within_its_bound(make):
+    a = make.with_values(30, 20, [1e6, 1, 0.9, 0.8])
+    claim = claim_of(a, make.triples(a, 2))
+    x = np.random.default_rng(0).integers(-(2**58), 2**58, (20, 3))
+    wanted = exact_deflation(claim) @ x.astype(object) * UNIT**3 * 4
+    error = Deflated.of(claim).times(x, -2).floor(-2).astype(object) - wanted
+    assert (error**2).sum(axis=0).max() <= (1.12 * 2**0.5 + 30**0.5) ** 2
+
+
+def test_probes_depend_on_the_matrix_and_the_result(make):
+    a, b = make.gaussian(5, 5), make.gaussian(5, 5, seed=1)
+    claims = [claim_of(x, make.triples(y, 2)) for x, y in [(a, a), (a, b), (b, a)]]
+    plan = chebyshev.Plan.of((5, 5), Fraction(1), WIDEST)
+    probes = [chebyshev.draw_probes(claim.seed(), 5, plan) for claim in claims]
+    assert len({block.tobytes() for block in probes}) == 3
+    assert 2 ** (plan.probe_bits - 2) < np.abs(probes).max() <= 2 ** (plan.probe_bits - 1)
+
+
+def test_triple_65_in_place_of_64_on_the_gnutella_graph(cases):
+    a = cases.read_graph("p2p-Gnutella31.txt")
+    found = fxsvd.svd(a, 65)
+    picks = [*range(63), 64]
+    report = fxsvd.verify(
+        a, fxsvd.Svd(u=found.u[:, picks], sigma=found.sigma[picks], v=found.v[:, picks])
+    )
+    assert (report.ok, report.leading, report.method) == (False, "refuted", "chebyshev")
