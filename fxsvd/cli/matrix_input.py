@@ -1,0 +1,87 @@
+"""The FILE argument and reading options that every command with a matrix shares."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fxsvd.cli.status import say
+from fxsvd.errors import FxOverflowError
+from fxsvd.files.options import DECIMALS, FORMATS, SEPARATORS, ReadOptions
+
+if TYPE_CHECKING:
+    from fxsvd.numbers.array import FxArray
+    from fxsvd.operators.sparse import SparseMatrix
+
+Command = Callable[..., None]
+COUNT = click.IntRange(min=0)
+
+
+@dataclasses.dataclass(frozen=True)
+class MatrixInput:
+    """A matrix named on the command line. `scale` is None unless --scale was given."""
+
+    path: str
+    options: ReadOptions
+    scale: int | None
+
+    def read(self, default_scale: int = 0) -> "FxArray | SparseMatrix":
+        """The scaled matrix. What the reader skips or reinterprets goes to standard error."""
+        from fxsvd.files.read import read_noting
+
+        source = click.get_binary_stream("stdin") if self.path == "-" else self.path
+        scale = default_scale if self.scale is None else self.scale
+        return read_noting(source, self.options, scale, functools.partial(say, "note"))
+
+    @contextmanager
+    def advising_scale(self, matrix: "FxArray | SparseMatrix") -> Iterator[None]:
+        """Name the --scale that helps when the entries fit the range and a result does not."""
+        from fxsvd.files.entries import Entries
+
+        try:
+            yield
+        except FxOverflowError:
+            scale = (self.scale or 0) + Entries.of(matrix).fitting_scale()
+            raise FxOverflowError(
+                f"the result is outside the range of about ±2^31; pass --scale={scale} "
+                "to multiply the matrix by that power of two"
+            ) from None
+
+
+def _exponent(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if found := re.fullmatch(r"(?:2\^|2\*\*)?([-+]?[0-9]{1,9})", text):
+        return int(found[1])
+    raise click.BadParameter(f"{text!r} is no exponent of two; write -8 or 2^-8 for 1/256")
+
+
+_PARAMETERS = [
+    click.argument("file"),
+    click.option("--scale", metavar="E", callback=_exponent, help="Multiply the matrix by 2^E."),
+    click.option("--format", type=click.Choice(FORMATS), help="What FILE holds, if it is unclear."),
+    click.option("--separator", type=click.Choice(SEPARATORS), help="What separates the cells."),
+    click.option("--decimal", type=click.Choice(DECIMALS), help="The decimal mark."),
+    click.option("--skip-rows", type=COUNT, metavar="N", help="Drop the first N lines."),
+    click.option("--skip-columns", type=COUNT, metavar="N", help="Drop the first N columns."),
+    click.option("--undirected", is_flag=True, default=None, help="Add each edge both ways."),
+    click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),
+]
+
+
+def matrix_input(command: Command) -> Command:
+    """Give a command FILE and the reading options, which it receives as `source: MatrixInput`."""
+
+    @functools.wraps(command)
+    def gathering(file: str, scale: int | None, **arguments: Any) -> None:
+        given = {field.name: arguments.pop(field.name) for field in dataclasses.fields(ReadOptions)}
+        command(source=MatrixInput(file, ReadOptions(**given), scale), **arguments)
+
+    decorated: Command = gathering
+    for parameter in reversed(_PARAMETERS):
+        decorated = parameter(decorated)
+    return decorated

@@ -1,0 +1,118 @@
+"""The options that say where a solver's result goes, and the run that honours them."""
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fxsvd.cli.matrix_input import Command, MatrixInput
+from fxsvd.cli.progress import Watcher
+from fxsvd.cli.status import Exit, Failure
+from fxsvd.errors import ConvergenceError, ConvergenceWarning
+
+if TYPE_CHECKING:
+    from fxsvd.api.eig_result import Eig
+    from fxsvd.api.svd_result import Svd
+    from fxsvd.numbers.array import FxArray
+    from fxsvd.operators.sparse import SparseMatrix
+
+    Solver = Callable[[FxArray | SparseMatrix, Watcher], Svd | Eig]
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    result: Path | None
+    plot: Path | None
+    as_json: bool
+    trace: bool
+
+
+_TARGET = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
+_OPTIONS = [
+    click.option("-o", "--output", type=_TARGET, metavar="RESULT", help="Store the result."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table."),
+    click.option("--plot", type=_TARGET, metavar="PNG", help="Draw the spectrum and residuals."),
+    click.option("--trace", is_flag=True, help="Print a digest for each iteration."),
+]
+
+
+def result_output(command: Command) -> Command:
+    """Give a command the output options, which it receives as `output: Output`."""
+
+    @functools.wraps(command)
+    def gathering(
+        output: Path | None, plot: Path | None, as_json: bool, trace: bool, **arguments: Any
+    ) -> None:
+        command(output=Output(output, plot, as_json, trace), **arguments)
+
+    decorated: Command = gathering
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def solve_and_report(
+    source: MatrixInput, solve: "Solver", output: Output, steps: int | None = None
+) -> None:
+    """Read, solve, print and store. A result that has not converged is reported all the same.
+
+    `steps` is the number of iterations, where that is known beforehand.
+    """
+    from fxsvd.cli.plot import check_plot, draw
+    from fxsvd.cli.report import as_json, as_table
+    from fxsvd.files.stored import save
+
+    _check_targets(source, output)
+    if output.plot:
+        check_plot(output.plot)
+    matrix = source.read()
+    watcher = Watcher(echo=output.trace and not output.as_json, trace=output.trace, steps=steps)
+    with watcher, source.advising_scale(matrix), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        try:
+            result = solve(matrix, watcher)
+        except ConvergenceError as error:
+            if error.result is None:
+                raise
+            result = error.result
+    result = _with_input(result, matrix, source.scale or 0)
+    # The files come first, so that a closed pipe cannot cost them.
+    if output.result:
+        save(output.result, result)
+    if output.plot:
+        draw(output.plot, matrix, result)
+    trace = watcher.digests if output.trace else None
+    click.echo(as_json(matrix, result, trace) if output.as_json else as_table(matrix, result))
+    if result.converged is False:
+        remedy = "raise --iters" + (" or use --profile fx1" if result.profile == "tru-0.1" else "")
+        raise Failure(Exit.NOT_CONVERGED, f"the result has not converged; {remedy}")
+
+
+def _with_input(result: "Svd | Eig", matrix: "FxArray | SparseMatrix", scale: int) -> "Svd | Eig":
+    """The result with the scale and digest of its input, which not every solver needs to take."""
+    from fxsvd.operators.build import as_operator
+
+    assert result.origin is not None
+    digest = result.origin.input_digest or as_operator(matrix).digest()
+    origin = dataclasses.replace(result.origin, input_digest=digest, scale=scale)
+    return dataclasses.replace(result, origin=origin)
+
+
+def _check_targets(source: MatrixInput, output: Output) -> None:
+    """Find before the solve, not after it, that an output cannot or must not be written."""
+    taken = {} if source.path == "-" else {Path(source.path).resolve(): "the input"}
+    for option, path in (("-o", output.result), ("--plot", output.plot)):
+        if path is None:
+            continue
+        if str(path) in ("-", "."):
+            raise click.UsageError(
+                f"{option} needs a file's name; --json prints to standard output"
+            )
+        if not path.parent.is_dir():
+            raise click.UsageError(f"{option} {path}: the folder {path.parent} does not exist")
+        if (owner := taken.setdefault(path.resolve(), option)) != option:
+            raise click.UsageError(f"{option} {path} would overwrite {owner}; choose another name")

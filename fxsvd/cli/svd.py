@@ -1,0 +1,35 @@
+"""`fxsvd svd`."""
+
+import click
+
+from fxsvd.cli.matrix_input import COUNT, MatrixInput, matrix_input
+from fxsvd.cli.output import Output, result_output, solve_and_report
+
+
+@click.command()
+@click.option("-k", type=COUNT, required=True, metavar="K", help="The number of singular triples.")
+@click.option("--iters", type=COUNT, metavar="N", help="A bound on the iterations.")
+@click.option(
+    "--profile",
+    type=click.Choice(["fx1", "tru-0.1"]),
+    default="fx1",
+    help="fx1, the default, is accurate. tru-0.1 gives the Rust crate's bits and needs --iters.",
+)
+@result_output
+@matrix_input
+def svd(source: MatrixInput, k: int, iters: int | None, profile: str, output: Output) -> None:
+    """Find the K largest singular triples of a matrix.
+
+    FILE is Matrix Market, .npy, .npz, CSV or whitespace text, an edge list or a stored matrix,
+    gzipped or not, or - for standard input.
+    """
+    from fxsvd.api.svd import svd as solve
+
+    if profile == "tru-0.1" and iters is None:
+        raise click.UsageError("--profile tru-0.1 runs a fixed number of iterations; pass --iters")
+    solve_and_report(
+        source,
+        lambda matrix, watcher: solve(matrix, k, iters, profile=profile, progress=watcher),
+        output,
+        steps=iters if profile == "tru-0.1" else None,
+    )

@@ -1,0 +1,186 @@
+"""Matrices and results to and from the documents of the stored form."""
+
+import re
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fxsvd.api.eig_result import Eig
+from fxsvd.api.origin import Origin
+from fxsvd.api.svd_result import Svd
+from fxsvd.errors import FxFormatError, FxTypeError
+from fxsvd.files.document import MAX_INTEGER, Document, checked_shape, member
+from fxsvd.numbers.array import FxArray
+from fxsvd.numbers.convert import scaled_from
+from fxsvd.numbers.field import P, from_residues
+from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.messages import position, shown
+from fxsvd.operators.base import Operator
+from fxsvd.operators.build import as_operator
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.sparse import SparseMatrix
+
+Storable: TypeAlias = FxArray | SparseMatrix | Svd | Eig
+
+_ARRAYS = {
+    "dense": ["values"],
+    "sparse": ["indptr", "indices", "values"],
+    "svd": ["u", "sigma", "v"],
+    "eig": ["values", "vectors"],
+}
+
+
+def to_document(value: object) -> Document:
+    if isinstance(value, Svd | Eig):
+        return _result_document(value)
+    if isinstance(value, Operator) or hasattr(value, "tocoo"):
+        value = as_operator(value)
+    if isinstance(value, SparseMatrix):
+        arrays = {"indptr": value.indptr.view(np.uint64), "indices": value.indices.view(np.uint64)}
+        arrays["values"] = FxArray.adopt(value.scaled).raw
+        return Document("sparse", {"shape": [int(side) for side in value.shape]}, arrays)
+    if isinstance(value, DenseMatrix):
+        value = FxArray.adopt(value.scaled)
+    if isinstance(value, Operator):
+        raise FxTypeError(f"a {type(value).__name__} cannot be saved; save the matrices in it")
+    return Document(
+        "dense", {}, {"values": FxArray.adopt(scaled_from(value, refuse_loss=True)).raw}
+    )
+
+
+def _result_document(result: Svd | Eig) -> Document:
+    kind = "svd" if isinstance(result, Svd) else "eig"
+    names = _ARRAYS[kind] + ["residual"] * (result.residual is not None)
+    arrays = {name: np.asarray(getattr(result, name).raw, np.uint64) for name in names}
+    fields = {
+        "digest": result.digest(),
+        "profile": result.profile,
+        "converged": np.asarray(result.converged).tolist(),
+        "iterations": np.asarray(result.iterations).tolist(),
+        "origin": result.origin and origin_fields(result.origin),
+    }
+    return Document(kind, fields, arrays)
+
+
+def origin_fields(origin: Origin) -> dict[str, Any]:
+    """An origin as JSON that every language reads exactly."""
+    parameters = {
+        name: {"integer": str(value)} if type(value) is int and abs(value) > MAX_INTEGER else value
+        for name, value in origin.parameters.items()
+    }
+    return {
+        "solver": origin.solver,
+        "parameters": parameters,
+        "input_digest": origin.input_digest,
+        "scale": origin.scale,
+    }
+
+
+def from_document(document: Document) -> Storable:
+    if document.kind not in _ARRAYS:
+        raise FxFormatError(f"the kind {shown(document.kind)} is not one of {', '.join(_ARRAYS)}")
+    expected, found = _ARRAYS[document.kind], list(document.arrays)
+    if found != expected and (
+        document.kind in ("dense", "sparse") or found != [*expected, "residual"]
+    ):
+        raise FxFormatError(f"expected the arrays {expected}, and found {shown(found)}")
+    if document.kind == "dense":
+        return _numbers(document, "values")
+    return _sparse(document) if document.kind == "sparse" else _result(document)
+
+
+def _numbers(document: Document, name: str) -> FxArray:
+    words = document.arrays[name]
+    if words.max(initial=0) >= P:
+        index = position(np.argmax(words >= P), words.shape)
+        raise FxFormatError(
+            f"{name}{list(index)} is {int(words[index]):016x}, and a residue is below p = {P:x}"
+        )
+    return FxArray.adopt(from_residues(words))
+
+
+def _sparse(document: Document) -> SparseMatrix:
+    shape = tuple(checked_shape([side])[0] for side in member(document.fields, "shape", list))
+    indptr, indices = document.arrays["indptr"], document.arrays["indices"]
+    values = _numbers(document, "values").scaled
+    if (
+        len(shape) != 2
+        or indptr.shape != (shape[0] + 1,)
+        or not indices.shape == values.shape == (values.size,)
+    ):
+        raise FxFormatError("the sparse arrays do not fit the matrix's shape")
+    if indptr[0] != 0 or indptr[-1] != len(values) or (indptr[1:] < indptr[:-1]).any():
+        raise FxFormatError("indptr must rise from 0 to the number of entries")
+    in_order = np.ones(len(values) + 1, dtype=bool)
+    in_order[1:-1] = indices[1:] > indices[:-1]
+    in_order[indptr] = True
+    if not in_order.all() or (indices >= shape[1]).any() or not values.all():
+        raise FxFormatError(
+            "each row must list nonzero entries, in ascending columns of the matrix"
+        )
+    return SparseMatrix(
+        (shape[0], shape[1]), indptr.astype(np.int64), indices.astype(np.int64), values
+    )
+
+
+def _result(document: Document) -> Svd | Eig:
+    fields = document.fields
+    parts: dict[str, Any] = {name: _numbers(document, name) for name in document.arrays}
+    stack = _stack_shape(parts, document.kind)
+    if "residual" in parts and parts["residual"].ndim == 0:
+        parts["residual"] = Fx.from_scaled(int(parts["residual"].scaled))
+    origin = _optional(fields, "origin", dict)
+    result = (Svd if document.kind == "svd" else Eig)(
+        **parts,
+        converged=_each(fields, "converged", bool, stack),
+        iterations=_each(fields, "iterations", int, stack),
+        profile=_optional(fields, "profile", str),
+        origin=None if origin is None else _origin(origin),
+    )
+    if result.digest() != member(fields, "digest", str):
+        raise FxFormatError(f"the result's digest is {result.digest()}, not the one recorded")
+    return result
+
+
+def _stack_shape(parts: dict[str, FxArray], kind: str) -> tuple[int, ...]:
+    """The shape of the stack that a result covers, if its arrays agree on it and on k."""
+    values = parts["sigma" if kind == "svd" else "values"].shape
+    vectors = [parts[name].shape for name in ("u", "v", "vectors") if name in parts]
+    agree = all(len(shape) >= 2 and shape[:-2] + shape[-1:] == values for shape in vectors)
+    if not agree or ("residual" in parts and parts["residual"].shape not in (values, values[:-1])):
+        raise FxFormatError("the shapes of the result's arrays do not agree")
+    return values[:-1]
+
+
+def _optional(holder: dict[str, Any], key: str, kind: type) -> Any:
+    return None if holder.get(key) is None else member(holder, key, kind)
+
+
+def _each(fields: dict[str, Any], key: str, kind: type, stack: tuple[int, ...]) -> Any:
+    """One value for the whole result, or an array with one for each matrix of the stack."""
+    if not isinstance(fields.get(key), list):
+        return _optional(fields, key, kind)
+    items = [fields[key]]
+    for size in stack:
+        if not all(isinstance(item, list) and len(item) == size for item in items):
+            raise FxFormatError(f"{key!r} does not have the stack's shape {stack}")
+        items = [inner for item in items for inner in item]
+    return np.array([member({key: item}, key, kind) for item in items], kind).reshape(stack)
+
+
+def _origin(fields: dict[str, Any]) -> Origin:
+    parameters = {
+        name: _parameter(value) for name, value in member(fields, "parameters", dict).items()
+    }
+    input_digest = _optional(fields, "input_digest", str)
+    return Origin(
+        member(fields, "solver", str), parameters, input_digest, member(fields, "scale", int)
+    )
+
+
+def _parameter(value: object) -> int | str | None:
+    if value is None or isinstance(value, int | str):
+        return value
+    if not re.fullmatch(r"-?[0-9]{1,100}", text := member(value, "integer", str)):
+        raise FxFormatError(f"the parameter {shown(text)} is not an integer of up to 100 digits")
+    return int(text)

@@ -1,0 +1,147 @@
+import io
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fxsvd
+from fxsvd.cli import main
+
+MATRIX = [[2, 1, 0], [1, 2, 0], [0, 0, 5]]
+TEXT = "2,1,0\n1,2,0\n0,0,5\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds m.csv, and give (exit code, output, errors)."""
+    monkeypatch.chdir(tmp_path)
+    Path("m.csv").write_text(TEXT)
+
+    def run(command):
+        with pytest.raises(SystemExit) as ended:
+            main(command.split())
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_svd_prints_and_stores_the_librarys_result(run):
+    expected = fxsvd.svd(MATRIX, 2)
+    code, out, err = run("svd m.csv -k 2 -o r.fx")
+    assert (code, err) == (0, "")
+    assert "5.0000000000" in out and "3.0000000000" in out and expected.digest() in out
+    stored = fxsvd.load("r.fx")
+    assert (stored.digest(), stored.origin) == (expected.digest(), expected.origin)
+
+
+def test_json_from_standard_input_keeps_notes_apart(run, monkeypatch):
+    stdin = io.TextIOWrapper(io.BytesIO(f"a,b,c\n{TEXT}".encode()))
+    monkeypatch.setattr(sys, "stdin", stdin)
+    code, out, err = run("svd - -k 2 --json")
+    report = json.loads(out)
+    assert (code, report["sigma"], report["sigma_raw"][0]) == (0, [5, 3], "0000000500000000")
+    assert err.startswith("note: skipped line 1")
+
+
+def test_trace_gives_each_iterations_digest(run):
+    digests = []
+    fxsvd.svd(MATRIX, 1, 60, profile="tru-0.1", progress=lambda step: digests.append(step.digest()))
+    command = "svd m.csv -k 1 --profile tru-0.1 --iters 60 --trace"
+    assert re.findall(r"iteration \d+ +(\w+)", run(command)[1]) == digests and len(digests) == 60
+    assert [step["digest"] for step in json.loads(run(f"{command} --json")[1])["trace"]] == digests
+
+
+def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
+    command = "svd m.csv -k 1 --profile tru-0.1 --iters 60"
+    assert run(command)[2] == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "60/60" in run(command)[2]
+
+
+@pytest.mark.parametrize("options", ["", "--method jacobi --sign first", "-k 3 --precond jacobi"])
+def test_eig_of_dense_and_sparse_files(run, options):
+    Path("m.edges").write_text("0 0 2\n0 1 1\n1 1 2\n2 2 5\n")
+    dense = json.loads(run(f"eig m.csv --json {options}")[1])
+    assert dense["values"] == [1, 3, 5]
+    assert dense["input_digest"] == fxsvd.operator(MATRIX).digest()
+    assert json.loads(run(f"eig m.edges --undirected --json {options}")[1]) == dense
+
+
+@pytest.mark.parametrize("command", ["svd big.txt -k 1", "eig big.txt"])
+@pytest.mark.parametrize("entry", [1e12, 2e9, 1e-13])
+def test_the_scale_that_an_error_names_works_and_is_recorded(run, command, entry):
+    np.savetxt("big.txt", np.full((2, 2), entry))
+    code, _, err = run(command)
+    scale = int(re.search(r"--scale=(-?\d+)", err)[1])
+    assert code == 2
+    code, out, _ = run(f"{command} --scale {scale} -o r.json")
+    assert code == 0 and fxsvd.load("r.json").origin.scale == scale
+    assert float(out.split("\n\n")[0].splitlines()[-1].split()[2]) == pytest.approx(
+        2 * entry, abs=0, rel=1e-9
+    )
+
+
+def test_a_result_that_has_not_converged_is_kept_and_flagged(run):
+    code, out, err = run("svd m.csv -k 2 --profile tru-0.1 --iters 1 -o r.fx")
+    assert code == 3 and re.search("converged +no", out) and "not converged" in err
+    assert fxsvd.load("r.fx").converged is False
+
+
+@pytest.mark.parametrize("command", ["svd m.csv -k 2", "svd m.csv -k 0", "eig m.edges"])
+def test_plot(run, command):
+    pytest.importorskip("matplotlib")
+    Path("m.edges").write_text("0 1\n1 0\n")
+    assert run(f"{command} --plot p.png")[0] == 0
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    code, _, err = run("svd m.csv -k 1 --plot p.png")
+    assert code == 1 and "fxsvd[plot]" in err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("svd none.csv -k 1", "none.csv"),
+        ("svd m.csv", "-k"),
+        ("svd m.csv -k -1", "-k"),
+        ("svd m.csv -k 1.5", "-k"),
+        ("svd m.csv -k 1 --scale 0.5", "exponent"),
+        ("svd m.csv -k 1 --profile tru-0.1", "--iters"),
+        ("svd m.csv -k 1 -o ./m.csv", "overwrite the input"),
+        ("svd m.csv -k 1 -o no/r.fx", "does not exist"),
+        ("svd m.csv -k 1 --plot p.doc", ".png"),
+        ("eig m.csv --iters 3", "needs -k"),
+        ("eig m.csv -k 1 --method qr", "--method"),
+        ("eig m.csv --skip-rows 1", "square"),
+        ("eigen m.csv", "eigen"),
+    ],
+)
+def test_bad_input_is_one_line_and_code_2(run, command, message):
+    code, out, err = run(command)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert err.startswith("error: ") and message in err
+    assert Path("m.csv").read_text() == TEXT
+
+
+def test_an_interrupt_ends_quietly(run, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "read_bytes", interrupt)
+    assert run("svd m.csv -k 1") == (130, "", "\nerror: interrupted\n")
+
+
+@pytest.mark.parametrize("arguments", ["--help", "--version", "svd --help", "eig -h"])
+def test_help_loads_no_heavy_library(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "fxsvd", *arguments.split()]
+    root = Path(fxsvd.__file__).parents[1]
+    ended = subprocess.run(command, capture_output=True, text=True, cwd=root, check=True)
+    assert "fxsvd" in ended.stdout
+    assert not re.search(r"\| +(numba|scipy|galois|matplotlib)$", ended.stderr, re.MULTILINE)
