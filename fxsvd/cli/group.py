@@ -11,12 +11,16 @@ import fxsvd
 from fxsvd.cli.eig import eig
 from fxsvd.cli.status import Exit, Failure, say
 from fxsvd.cli.svd import svd
+from fxsvd.cli.verify import verify
+from fxsvd.cli.witness import witness
 from fxsvd.errors import ConvergenceError, FxError
 
 _WRONG_PATH = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG)
 
 
-@click.group(commands=[svd, eig], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[svd, eig, verify, witness], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(fxsvd.__version__, message="fxsvd %(version)s")
 def commands() -> None:
     """Truncated SVD and symmetric eigenproblems, with the same bits on every machine.

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -33,7 +34,7 @@ class MatrixInput:
         """The scaled matrix. What the reader skips or reinterprets goes to standard error."""
         from fxsvd.files.read import read_noting
 
-        source = click.get_binary_stream("stdin") if self.path == "-" else self.path
+        source = sys.stdin.buffer if self.path == "-" else self.path
         scale = default_scale if self.scale is None else self.scale
         return read_noting(source, self.options, scale, functools.partial(say, "note"))
 

@@ -34,7 +34,7 @@ class Watcher(ExitStack):
 
     def _advance(self, progress: "Progress") -> None:
         if self._bar is None:
-            bar = click.progressbar(
+            bar: Any = click.progressbar(
                 length=self._steps or progress.wanted,
                 label="iterations" if self._steps else "converged",
                 show_eta=bool(self._steps),

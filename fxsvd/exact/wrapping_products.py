@@ -6,18 +6,12 @@ import numpy as np
 
 from fxsvd.exact import wrapping
 from fxsvd.exact.backend import is_native
+from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 
 # Narrower blocks would leave a register tile mostly empty.
 MIN_TILED_COLUMNS = 2
-
-
-def kernel_input(array: Ints) -> Ints:
-    """`array` as a C-ordered read-only view, so that each kernel is compiled for one type."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 def _peak(array: Ints) -> int:
@@ -28,7 +22,7 @@ class DenseRows:
     """A dense matrix, prepared once for many products."""
 
     def __init__(self, matrix: Ints) -> None:
-        self._matrix = kernel_input(matrix)
+        self._matrix = for_kernel(matrix)
         self._peak = _peak(matrix)
 
     @cached_property
@@ -46,9 +40,9 @@ class DenseRows:
 
             depth = wrapping_tiles.safe_depth(self._peak, block_peak)
             if depth >= wrapping_tiles.MIN_DEPTH:
-                wrapping_tiles.multiply(self._panels, kernel_input(block), depth, out)
+                wrapping_tiles.multiply(self._panels, for_kernel(block), depth, out)
                 return out
-        columns = kernel_input(block.T)
+        columns = for_kernel(block.T)
 
         def multiply_rows(start: int, stop: int) -> None:
             wrapping.dense_product(self._matrix[start:stop], columns, small, out[start:stop])
@@ -61,12 +55,12 @@ class SparseRows:
     """A matrix in compressed rows, whose products have the bits of the dense matrix's."""
 
     def __init__(self, indptr: Ints, indices: Ints, values: Ints) -> None:
-        self._indptr, self._indices, self._values = map(kernel_input, (indptr, indices, values))
+        self._indptr, self._indices, self._values = map(for_kernel, (indptr, indices, values))
         self._peak = _peak(values)
         self._longest_row = _peak(np.diff(indptr))
 
     def times(self, block: Ints) -> Ints:
-        block = kernel_input(block)
+        block = for_kernel(block)
         out = np.zeros((len(self._indptr) - 1, block.shape[1]), dtype=np.int64)
         small = wrapping.stays_small(self._peak, _peak(block), self._longest_row)
 
@@ -82,14 +76,14 @@ def combine(operation: int, a: Ints, b: Ints) -> Ints:
     """`wrapping.elementwise` over arrays that broadcast."""
     a, b = np.broadcast_arrays(a, b)
     out = np.empty(a.shape, dtype=np.int64)
-    wrapping.elementwise(operation, kernel_input(a.ravel()), kernel_input(b.ravel()), out.ravel())
+    wrapping.elementwise(operation, a.flatten(), b.flatten(), out.ravel())
     return out
 
 
 def column_dots(a: Ints, b: Ints) -> Ints:
     """The dot of each column of `a` with the same column of `b`."""
     out = np.empty(a.shape[1], dtype=np.int64)
-    wrapping.paired_dots(kernel_input(a.T), kernel_input(b.T), out)
+    wrapping.paired_dots(for_kernel(a.T), for_kernel(b.T), out)
     return out
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from fxsvd.files.options import Note
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import fitting_scale, scaled_from
 from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.numbers.gather import map_entries
+from fxsvd.numbers.reals import exact_ratio
 from fxsvd.operators.build import sparse
 from fxsvd.operators.sparse import SparseMatrix
 
@@ -45,41 +48,43 @@ class Entries:
         places = np.append(rows, columns[off]), np.append(columns, rows[off])
         return Entries(self.shape, np.append(self.values, sign * self.values[off]), places)
 
+    @cached_property
+    def repeats(self) -> int:
+        """How many entries have the place of an earlier one."""
+        if self.places is None:
+            return 0
+        rows, columns = self.places
+        places = np.sort(rows * self.shape[1] + columns)  # `check_shape` bounds both sides
+        return int(np.count_nonzero(places[1:] == places[:-1]))
+
     def fitting_scale(self) -> int:
         """The scale that keeps the most bits while every singular value surely fits."""
-        return fitting_scale(self.values) - self.exponent
+        # Summing g entries multiplies the norm by at most √g.
+        return fitting_scale(self.values) - self.exponent - (self.repeats.bit_length() + 1) // 2
 
     def on_grid(self, scale: int, note: Note) -> FxArray | SparseMatrix:
-        """The matrix times 2^scale, rounded once."""
-        values = FxArray.adopt(self._rounded(scale))
-        if self.places is None:
-            return values
-        if repeats := _repeats(*self.places):
-            note(f"added up entries that share a row and column ({repeats} repeated)")
-        try:
-            return sparse(values, *self.places, (self.shape[0], self.shape[1]))
-        except FxOverflowError:
-            raise self._too_large("a sum of repeated entries", scale) from None
-
-    def _rounded(self, scale: int) -> Ints:
+        """The matrix times 2^scale. Entries that share a place are summed, then rounded."""
         if not (finite := np.isfinite(self.values)).all():
             raise FxValueError(f"{self._entry(finite.argmin())} is not finite; replace it")
+        if self.repeats:
+            note(f"added up entries that share a row and column ({self.repeats} repeated)")
+        values = _shifted(self.values, scale + self.exponent, summed=self.repeats > 0)
         try:
-            return scaled_from(_shifted(self.values, scale + self.exponent), refuse_loss=True)
+            if self.places is None:
+                return FxArray.adopt(scaled_from(values, refuse_loss=True))
+            return sparse(values, *self.places, (self.shape[0], self.shape[1]))
         except FxOverflowError:
-            largest = np.abs(self.values.astype(np.longdouble)).argmax()
-            raise self._too_large(self._entry(largest), scale) from None
+            largest = self._entry(np.abs(self.values.astype(np.longdouble)).argmax())
+            what = f"{largest}, or a sum of repeated entries," if self.repeats else largest
+            raise FxOverflowError(
+                f"{what}{_times(scale)} is outside the range of about ±2^31; "
+                f"pass --scale={self.fitting_scale()} to multiply the matrix by that power of two"
+            ) from None
         except FxPrecisionError:
             raise FxPrecisionError(
                 f"the matrix{_times(scale)} is too small for the grid of 2^-32: rounding would "
                 f"lose over 1% of its norm; pass --scale={self.fitting_scale()}"
             ) from None
-
-    def _too_large(self, what: str, scale: int) -> FxOverflowError:
-        return FxOverflowError(
-            f"{what}{_times(scale)} is outside the range of about ±2^31; "
-            f"pass --scale={self.fitting_scale()} to multiply the matrix by that power of two"
-        )
 
     def _entry(self, index: np.intp) -> str:
         row, column = (
@@ -96,21 +101,23 @@ def _times(scale: int) -> str:
     return f" times 2^{scale}" if scale else ""
 
 
-def _shifted(values: NDArray[Any], shift: int) -> NDArray[Any]:
-    """values·2^shift exactly: in floats where they hold it, and otherwise in fractions."""
+def _shifted(values: NDArray[Any], shift: int, *, summed: bool) -> NDArray[Any]:
+    """values·2^shift, in floats where they round as the exact values would, else in fractions.
+
+    An entry that is `summed` matters at any size: huge ones can cancel, and tiny ones break ties.
+    """
     if shift == 0 or not values.any():
         return values
-    # The clip bites only where every entry overflows, or vanishes, either way.
-    peak = max(abs(np.longdouble(values.min())), abs(np.longdouble(values.max())))
-    bits = int(np.frexp(peak)[1])
-    shift = min(max(shift, -bits - 64), 64 - bits)
-    if values.dtype.kind != "f" and bits > 53:
-        return np.asarray(values.astype(object) * Fraction(2) ** shift)
-    return np.asarray(np.ldexp(values.astype(np.promote_types(values.dtype, np.float64)), shift))
-
-
-def _repeats(rows: Ints, columns: Ints) -> int:
-    """How many entries have the place of an earlier one."""
-    # `check_shape` keeps both sides below 2^32 for any matrix that fits in memory.
-    places = np.sort(rows.astype(np.uint64) << np.uint64(32) | columns.astype(np.uint64))
-    return int(np.count_nonzero(places[1:] == places[:-1]))
+    floats = values.astype(np.promote_types(values.dtype, np.float64))
+    sizes = np.abs(floats[floats != 0]) if summed else np.array([-floats.min(), floats.max()])
+    high = int(np.frexp(sizes.max())[1])
+    low = int(np.frexp(sizes.min())[1]) if summed else high
+    # The clip bites only where the matrix overflows, or vanishes, either way.
+    shift = min(max(shift, -high - 96), 192 - low)
+    held = values.dtype.kind == "f" or high <= 53
+    limits = np.finfo(floats.dtype)
+    if held and limits.minexp < low + shift and high + shift < limits.maxexp:
+        return np.asarray(np.ldexp(floats, shift, out=floats))
+    factor = Fraction(2) ** shift
+    exact = map_entries(lambda value: Fraction(*exact_ratio(value)) * factor, values)
+    return np.array(exact, object).reshape(values.shape)

@@ -1,6 +1,7 @@
 """The limits that keep a small file from claiming a large share of the machine."""
 
 from fxsvd.errors import FxFormatError
+from fxsvd.operators.stored import MAX_SIDE
 
 FREE_EXPANSION = 64 << 20
 EXPANSION_RATIO = 100
@@ -24,9 +25,9 @@ def check_shape(shape: tuple[int, ...], entries: int) -> None:
         raise FxFormatError(f"the array has shape {shape}; a matrix has two dimensions")
     if min(shape) < 1:
         raise FxFormatError(f"the matrix is empty: its shape is {shape[0]}x{shape[1]}")
-    if max(shape) > FREE_SIDE + SIDE_PER_ENTRY * entries:
+    if max(shape) > min(MAX_SIDE, FREE_SIDE + SIDE_PER_ENTRY * entries):
         raise FxFormatError(
             f"the shape {shape[0]}x{shape[1]} with {entries} entries is past the limit of "
-            f"{FREE_SIDE} rows or columns plus {SIDE_PER_ENTRY} for each entry; "
+            f"{FREE_SIDE} rows or columns plus {SIDE_PER_ENTRY} for each entry, up to {MAX_SIDE}; "
             "remove the empty rows and columns"
         )

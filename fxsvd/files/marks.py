@@ -8,10 +8,11 @@ from fxsvd.files.options import DECIMALS, Note
 from fxsvd.numbers.messages import shown
 
 _QUOTED = re.compile(r'"[^"\n]*+"')
-_SPACED_NUMBERS = re.compile(r"\d\s++[-+.]?\d")
+_SPACED_NUMBERS = re.compile(r"\d\s++[-+.]?\d", re.ASCII)
 _PADDED_COMMA = re.compile(r",\s|\s,")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})++(?![\d,])")
+_GROUPING_SPACE = re.compile(r"[\xa0\u202f](?<=\d.)(?=\d{3}(?!\d))")
 
 
 def guess_separator(lines: list[str]) -> str | None:
@@ -44,6 +45,16 @@ def unquote(text: str, separator: str | None) -> tuple[str, str | None]:
     pieces[::2] = [between.translate(to_tabs) for between in pieces[::2]]
     pieces[1::2] = [cell.replace("\t", " ") for cell in pieces[1::2]]
     return "".join(pieces), "\t"
+
+
+def without_grouping_spaces(text: str, note: Note) -> str:
+    """The text without the no-break spaces that mark thousands in much of Europe."""
+    if text.isascii():
+        return text
+    text, count = _GROUPING_SPACE.subn("", text)
+    if count:
+        note("read no-break spaces as thousands marks")
+    return text
 
 
 def with_decimal_points(

@@ -11,6 +11,7 @@ import numpy as np
 from fxsvd.errors import FxFormatError
 from fxsvd.files.entries import Entries
 from fxsvd.files.limits import check_shape
+from fxsvd.files.options import Note
 from fxsvd.files.rows import Floats, Rows, data_lines
 from fxsvd.numbers.messages import shown
 
@@ -20,14 +21,15 @@ _MIRRORS = {"general": 0, "symmetric": 1, "hermitian": 1, "skew-symmetric": -1}
 _FIELDS = ("real", "double", "integer", "unsigned-integer", "pattern")
 
 
-def read_matrix_market(text: str) -> Entries:
+def read_matrix_market(text: str, note: Note) -> Entries:
     coordinate, field, mirror = _banner(text)
     sizes, rows = _sizes(text, 3 if coordinate else 2)
     m, n = sizes[:2]
     if mirror and m != n:
         raise FxFormatError(f"line {rows.first_line}: a {m}x{n} matrix cannot be symmetric")
     count = sizes[2] if coordinate else n * (n + mirror) // 2 if mirror else m * n
-    table = rows.parse(2 * coordinate + (field != "pattern"))
+    width = _pattern_width(rows, note) if field == "pattern" else 2 * coordinate + 1
+    table = rows.parse(width)
     if len(table) != count:
         raise FxFormatError(
             f"line {rows.first_line} promises {count} entries and {len(table)} follow; "
@@ -68,6 +70,17 @@ def _sizes(text: str, count: int) -> tuple[list[int], Rows]:
             )
         return list(map(int, words)), Rows(text[line.end() :], number)
     raise FxFormatError("the file ends before its size line")
+
+
+def _pattern_width(rows: Rows, note: Note) -> int:
+    """Some published pattern files list values too. As in scipy, the banner wins."""
+    first = next(data_lines(rows.text), None)
+    if first is None or len(first[1][0].split(maxsplit=3)) != 3:
+        return 2
+    note(
+        "the banner says pattern, so each listed value is read as 1; make it say real to keep them"
+    )
+    return 3
 
 
 def _coordinate(

@@ -76,7 +76,7 @@ def _read(
     suffix = PurePath(name.lower().removesuffix(".gz")).suffix
     if kind == "mtx" or (kind is None and (BANNER.match(text) or suffix == ".mtx")):
         options.allow_only("a Matrix Market file", "encoding")
-        return read_matrix_market(text)
+        return read_matrix_market(text, note)
     if kind is None and (suffix in edges.SUFFIXES or options.undirected):
         kind = "edges"
     table = read_table(text, options, note)

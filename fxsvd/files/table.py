@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from fxsvd.errors import FxFormatError
-from fxsvd.files.marks import guess_separator, unquote, with_decimal_points
+from fxsvd.files.marks import guess_separator, unquote, with_decimal_points, without_grouping_spaces
 from fxsvd.files.options import SEPARATORS, Note, ReadOptions
 from fxsvd.files.rows import Floats, Rows, data_lines
 from fxsvd.numbers.messages import shown
@@ -38,6 +38,13 @@ class Table:
     rows: Rows
     preamble: str
 
+    @property
+    def names(self) -> list[str]:
+        """The names on the last line above the numbers, if it has one for each column."""
+        above = self.preamble.rstrip().rpartition("\n")[2].lstrip("#%")
+        names = _filled(above, self.rows.separator)
+        return names if len(names) == self.values.shape[1] else []
+
 
 def read_table(text: str, options: ReadOptions, note: Note) -> Table:
     text = text.replace("−", "-")
@@ -48,15 +55,19 @@ def read_table(text: str, options: ReadOptions, note: Note) -> Table:
     text, separator = unquote(text, written)
     text = _without_labels(text, separator, options.skip_columns or 0)
     first_line, start = _first_row(text, separator, options, note)
-    body = text[start:]
+    body = without_grouping_spaces(text[start:], note) if separator else text[start:]
     if separator != ",":
         body = with_decimal_points(body, first_line, written, options.decimal, note)
     elif options.decimal == "comma" and "." in body:
         raise FxFormatError("--decimal comma cannot apply where commas separate the cells")
     body, margin = _without_margin(body, separator, note)
     rows = _TableRows(body, first_line, separator, (options.skip_columns or 0) + margin)
-    width = len(_filled_to_end(body.partition("\n")[0], separator))
-    return Table(rows.parse(width), rows, text[:start])
+    first_row = body.partition("\n")[0]
+    width = len(_filled_to_end(first_row, separator))
+    values = rows.parse(width)
+    if separator and first_row.count(separator) >= width:
+        note(f"skipped the empty cells after column {rows.skipped_columns + width}")
+    return Table(values, rows, text[:start])
 
 
 def note_counters(table: Table, options: ReadOptions, note: Note) -> None:

@@ -56,14 +56,14 @@ def run_kernel(
     flat = [operand.reshape(-1) for operand in operands]
 
     def run(start: int, stop: int) -> int:
-        pieces = (kernel_input(operand[start:stop], dtype) for operand in flat)
+        pieces = (_bits(operand[start:stop], dtype) for operand in flat)
         return kernel(*pieces, result[start:stop])
 
     returned = map_ranges(run, result.size, cost * result.size, step=64)
     return result.reshape(operands[0].shape), returned
 
 
-def kernel_input(array: NDArray[Any], dtype: type) -> Ints:
+def _bits(array: NDArray[Any], dtype: type) -> Ints:
     """The bits of `array` as `dtype`, always read-only so that a kernel is compiled just once."""
     piece: Ints = np.require(array, dtype, ("C", "A")).view(np.int64)
     piece.flags.writeable = False

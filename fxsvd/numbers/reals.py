@@ -4,7 +4,7 @@ import math
 import numbers
 from decimal import ROUND_DOWN, Context, Decimal, InvalidOperation
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -29,12 +29,15 @@ class OnGrid:
     """The base of `Fx` and `FxArray`, which lets the modules below them recognize one."""
 
     __slots__ = ()
-    # Masked arrays and np.matrix then leave a mixed operation to this class.
-    __array_priority__ = 100
 
     @property
     def scaled(self) -> Any:
         raise NotImplementedError
+
+    @property
+    def _data(self) -> NoReturn:
+        # numpy.ma asks an operand for this, and failing that computes with its floats.
+        raise FxTypeError("a masked array cannot be mixed in; fill it first, with .filled(0)")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         from fxsvd.numbers.dispatch import call_ufunc

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fxsvd.errors import FxError, FxValueError
+from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.products import exact_product
 from fxsvd.exact.scalar import (
@@ -25,7 +26,6 @@ from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import BigInts, Cells, Ints
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.array import FxArray, wrapped
-from fxsvd.numbers.elementwise import kernel_input
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.numbers.matmul import checked, round_words
 from fxsvd.numbers.messages import decimal_text, located, position, shown
@@ -76,8 +76,7 @@ def embedding(vectors: FxArray, sigma: FxArray, unit_rows: bool = False) -> FxAr
         fill = _fill_unit_rows if unit_rows else _fill_rows
 
         def run(start: int, stop: int) -> int:
-            band = kernel_input(rows[start:stop], np.int64)
-            return fill(band, roots, exponents, result[start:stop])
+            return fill(for_kernel(rows[start:stop]), roots, exponents, result[start:stop])
 
         overflowed = any(map_ranges(run, len(rows), cost=4 * rows.size))
         return checked(result, "the embedding") if overflowed else result

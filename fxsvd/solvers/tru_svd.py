@@ -64,7 +64,8 @@ def tru_product(matrix: StoredMatrix) -> BlockProduct:
 
 def _start_block(n: int, k: int) -> Ints:
     row, column = np.arange(n, dtype=np.int64)[:, None], np.arange(k, dtype=np.int64)
-    return ((row * (2 * column + 3) + column) % 13 + 1) * ONE
+    block: Ints = ((row * (2 * column + 3) + column) % 13 + 1) * ONE
+    return block
 
 
 def _roots(values: Ints) -> Ints:

@@ -41,7 +41,9 @@ def read(text, **options):
         ("\ufeff1.5,-2,1234.25\r\n0.1,5,6\r\n", ""),
         ("1.5 -2 1234.25\r0.1 5 6\r", ""),
         ("  1.5   -2 1.23425E3 \n\n \n# a comment\n.1 +5 6.\n", ""),
-        ("1.5\t−2\t1234.25\t\n\t\t\t\n0.1\t5\t6\t\n", ""),
+        ("1.5\t−2\t1234.25\t\n\t\t\t\n0.1\t5\t6\t\n", "empty cells after column 3"),
+        ("1,5;-2;1\u202f234,25\n0,1;5;6", "spaces as thousands"),
+        ("1.5,-2,1\xa0234.25\n0.1,5,6", "spaces as thousands"),
         ("1.5, -2,\t1234.25\n,,\n0.1 , 5, 6\n", ""),
         ("1.5|-2|1234.25\n0.1|5|6", ""),
         ("1.5;-2;1234.25\n0.1;5;6", ""),
@@ -157,6 +159,48 @@ def test_edge_lists(tmp_path):
             read(f"0 1\n\n{bad} 1\n", format="edges")
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["weight,target,source\n3,1,0", "# to from w\n1 0 3", '"From";"cost";"To"\n0;3;1'],
+)
+def test_an_edge_lists_header_orders_its_columns(text):
+    found, notes = read(text)
+    assert found == [[0, 3], [0, 0]] and "by the header" in notes
+
+
+def test_an_edge_list_with_more_columns_is_not_taken_for_a_matrix():
+    with pytest.raises(FxFormatError, match="line 2 has 4 numbers"):
+        read("source,target,weight,time\n0,1,3,9")
+
+
+@pytest.mark.parametrize(
+    ("terms", "scale", "units"),
+    [
+        ([0.375 / 2**32] * 4, 0, 2),
+        ([0.375] * 4, -32, 2),
+        ([1e300, 3, -1e300], 0, 3 << 32),
+        ([1e308, 3, -1e308], 5, 96 << 32),
+        ([0.5, -5e-324], -32, 0),
+    ],
+)
+def test_repeated_entries_are_summed_exactly_and_rounded_once(terms, scale, units):
+    text = "".join(f"0 0 {term!r}\n" for term in terms) + f"1 1 {2.0**-scale!r}\n"
+    assert read(text, format="edges", scale=scale)[0] == [[units / 2**32, 0], [0, 1]]
+
+
+def test_the_suggested_scale_fits_a_sum_of_repeats():
+    text = "0 0 2e9\n" * 100
+    with pytest.raises(FxOverflowError, match="sum of repeated") as caught:
+        read(text, format="edges")
+    scale = int(str(caught.value).split("--scale=")[1].split()[0])
+    assert read(text, format="edges", scale=scale)[0] == [[2e11 * 2.0**scale]]
+
+
+def test_values_under_a_pattern_banner_are_remarked_on():
+    found, notes = read(BANNER + "coordinate pattern general\n1 2 1\n1 2 7\n")
+    assert found == [[0, 1]] and "read as 1" in notes
+
+
 @pytest.mark.parametrize("symmetry", ["general", "symmetric", "skew-symmetric"])
 @pytest.mark.parametrize("kind", ["array real", "array integer", "real", "integer", "pattern"])
 def test_every_matrix_market_kind_reads_as_scipy_reads_it(symmetry, kind):
@@ -171,6 +215,7 @@ def test_every_matrix_market_kind_reads_as_scipy_reads_it(symmetry, kind):
     assert read(stream.getvalue().upper().replace(b"\n", b"\r\n\r\n"))[0] == expected.tolist()
 
 
+@pytest.mark.filterwarnings("ignore:.*banner says pattern")
 def test_public_files_read_as_scipy_reads_them(shared, cases):
     for path in (shared / "data").glob("*.mtx"):
         expected = as_operator(scipy.io.mmread(path) / 16).digest()
