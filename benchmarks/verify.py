@@ -5,10 +5,10 @@ python benchmarks/verify.py PATH_TO_CASES_PY [WORKLOAD ...]
 
 import runpy
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
+
+from timing import best_time
 
 import fxsvd
 from fxsvd.verification.claim import Claim
@@ -28,16 +28,6 @@ COLUMNS = (
 )
 
 
-def best_of(repeats: int, job: Callable[[], Any]) -> tuple[float, Any]:
-    """The least milliseconds that `job` takes, and what it returns."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        outcome = job()
-        times.append(1e3 * (time.perf_counter() - start))
-    return min(times), outcome
-
-
 def witness_sizes(a: Any, result: fxsvd.Svd) -> tuple[str, str]:
     """The statement fixes the size, so no witness need be made."""
     claim = Claim(fxsvd.operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled, False)
@@ -48,11 +38,13 @@ def witness_sizes(a: Any, result: fxsvd.Svd) -> tuple[str, str]:
 
 def measure(a: Any, k: int) -> list[str]:
     """Both the solve and the checks start from the float matrix."""
-    solve, result = best_of(4, partial(fxsvd.svd, a, k))
-    residuals, _ = best_of(4, partial(fxsvd.verify, a, result, leading=False))
-    whole, report = best_of(2, partial(fxsvd.verify, a, result))
-    if not report.ok:
+    result = fxsvd.svd(a, k)
+    report = fxsvd.verify(a, result)
+    if not report.ok or report.margin is None:
         raise SystemExit(report.reason)
+    solve = 1e3 * best_time(partial(fxsvd.svd, a, k))
+    residuals = 1e3 * best_time(partial(fxsvd.verify, a, result, leading=False))
+    whole = 1e3 * best_time(partial(fxsvd.verify, a, result))
     return [
         f"{solve:.0f}",
         f"{residuals:.1f}",

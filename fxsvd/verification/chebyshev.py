@@ -38,8 +38,8 @@ class Plan:
     """What a pass shows of ‖D‖₂."""
 
     @staticmethod
-    def of(shape: tuple[int, int], threshold: Fraction, width: Fraction) -> "Plan | None":
-        """The plan for a relative margin below `width`, or None if int64 is too narrow for one."""
+    def of(shape: tuple[int, int], threshold: Fraction, width: Fraction) -> "Plan":
+        """The plan for a relative margin below `width`, doubled until int64 is wide enough."""
         exponent = floor_log2(threshold * (1 + width / 16)) - 1
         factor = math.floor(power_of_two(63 + exponent) / (threshold * (1 + width / 16)))
         gap = width * 7 / 8
@@ -53,7 +53,7 @@ class Plan:
                 degree = _degree(gap, 5 * allowance * root << bits)
                 probes = -(-SECURITY_BITS // bits)
                 return Plan(exponent, factor, probes, probe_bits, degree, longest, bound)
-        return None
+        return Plan.of(shape, threshold, 2 * width)
 
 
 def _degree(gap: Fraction, growth: int) -> int:

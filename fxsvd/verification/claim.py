@@ -10,10 +10,11 @@ from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.operators.base import Operator
+from fxsvd.operators.stored import StoredMatrix
 from fxsvd.verification.dyadic import peak
 from fxsvd.verification.norms import norm_bound
 from fxsvd.verification.rational import UNIT
-from fxsvd.verification.residuals import Tolerance
+from fxsvd.verification.residuals import Residuals, Tolerance, svd_residuals, symmetric_residuals
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Claim:
     """That A·v = σ·u and Aᵀ·u = σ·v for each value σ and its columns, all in units.
 
     The values are the largest singular values, or with `eigen` the smallest eigenvalues; u and v
-    are then one block.
+    are then one block, and a matrix that is stored must be symmetric.
     """
 
     matrix: Operator
@@ -34,6 +35,17 @@ class Claim:
     def complete(self) -> bool:
         """Whether no value can be missed, since every one is claimed or none is."""
         return len(self.values) in (0, min(self.matrix.shape))
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether the matrix is known to be symmetric, as a composed one never is."""
+        return self.eigen and isinstance(self.matrix, StoredMatrix)
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        if self.symmetric:
+            return symmetric_residuals(self.matrix, self.values, self.u)
+        return svd_residuals(self.matrix, self.u, self.values, self.v)
 
     @cached_property
     def norm(self) -> Fraction:

@@ -13,7 +13,6 @@ from fxsvd.numbers.fx import Fx
 from fxsvd.operators.base import Operator
 from fxsvd.operators.composed import Scaled, Sum
 from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.stored import StoredMatrix
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.dyadic import Dyadic, combine, times
 from fxsvd.verification.sums import column_squares
@@ -32,7 +31,9 @@ class Deflated:
     @staticmethod
     def of(claim: Claim) -> "Deflated":
         """The claim's D, transposed if that makes it tall."""
-        matrix = _symmetric_part(claim.matrix) if claim.eigen else claim.matrix
+        matrix = claim.matrix
+        if claim.eigen and not claim.symmetric:
+            matrix = Scaled(Fx.from_ratio(1, 2), Sum(matrix, matrix.T))
         weights = np.array(claim.weights, object)[:, None]
         deflated = Deflated(
             matrix, claim.centre, DenseMatrix(claim.u), weights, DenseMatrix(claim.v)
@@ -50,8 +51,7 @@ class Deflated:
     def times(self, block: Ints, exponent: int | None = None) -> Dyadic:
         """D·block: exactly, or with diag(w)·Vᵀ·block rounded down to multiples of 2^exponent."""
         x = Dyadic.of(block)
-        along = times(self._v_transposed, x).numerators()
-        return self._deflate(times(self.matrix, x), block, along, exponent)
+        return self._deflate(times(self.matrix, x), block, times(self.v.T, x), exponent)
 
     def columns(self, start: int, stop: int) -> Dyadic:
         """Columns `start` to `stop` of D, exactly."""
@@ -60,7 +60,8 @@ class Deflated:
             image = Dyadic.of(self.matrix.scaled[:, start:stop], FRACTION_BITS)
         else:
             image = times(self.matrix, Dyadic.of(picks))
-        return self._deflate(image, picks, self.v.scaled[start:stop].T.astype(object), None)
+        along = Dyadic.of(self.v.scaled[start:stop].T, FRACTION_BITS)
+        return self._deflate(image, picks, along, None)
 
     def stretches(self, block: Ints, bound: Fraction) -> bool:
         """Whether ‖D·x‖ > bound·‖x‖ for some column x: an exact proof that ‖D‖₂ > bound."""
@@ -69,21 +70,13 @@ class Deflated:
         )
         return any(image > bound**2 * length for image, length in pairs)
 
-    @cached_property
-    def _v_transposed(self) -> Operator:
-        return self.v.T
-
-    def _deflate(self, image: Dyadic, block: Ints, along: BigInts, exponent: int | None) -> Dyadic:
-        bits = 2 * FRACTION_BITS
+    def _deflate(self, image: Dyadic, block: Ints, along: Dyadic, exponent: int | None) -> Dyadic:
+        """D·block, from image = A·block and along = Vᵀ·block."""
+        bits = FRACTION_BITS + along.bits
         dropped = 0 if exponent is None else max(bits + exponent, 0)
-        middle = Dyadic(Wide.from_ints(self.weights * along >> dropped).words, bits - dropped)
+        weighted = self.weights * along.numerators() >> dropped
+        middle = Dyadic(Wide.from_ints(weighted).words, bits - dropped)
         terms = [(1, image), (-1, times(self.u, middle))]
         if self.centre:
             terms.append((-self.centre, Dyadic.of(block, FRACTION_BITS)))
         return combine(terms)
-
-
-def _symmetric_part(matrix: Operator) -> Operator:
-    if isinstance(matrix, StoredMatrix) and matrix.digest() == matrix.T.digest():
-        return matrix
-    return Scaled(Fx.from_ratio(1, 2), Sum(matrix, matrix.T))

@@ -1,6 +1,9 @@
 """Matrices of exact binary fractions of any width, and operators applied to them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.composed import Product, Scaled, Sum
 from fxsvd.operators.stored import EXACT_FROM, StoredMatrix
+from fxsvd.verification.rational import scaled_down
 
 # `Dyadic.floor` stops here in either direction.
 SATURATED = 1 << 62
@@ -44,6 +48,11 @@ class Dyadic:
         """A number of bits that holds the magnitude of every numerator."""
         return WORD_BITS * (len(self.words) - 1) + (peak(self.words[-1]) + 1).bit_length()
 
+    def peak(self) -> Fraction:
+        """The largest magnitude."""
+        ends = (_extreme(_flat(self.words), pick) for pick in (np.max, np.min))
+        return scaled_down(max(map(abs, ends)) if self.words.size else 0, self.bits)
+
     def floor(self, exponent: int) -> Ints:
         """⌊self / 2^exponent⌋, cut to ±`SATURATED`."""
         source = self if exponent + self.bits >= 0 else combine([(1, self)], -exponent)
@@ -63,6 +72,7 @@ def peak(block: Ints) -> int:
 def by_columns(array: Ints) -> Ints:
     """`array` with its last two axes exchanged, ready for a kernel. Copied only if need be."""
     turned = array.mT
+    length = array.shape[-2]
     if turned.flags.c_contiguous:
         return for_kernel(turned)
     out = np.empty(turned.shape, np.int64)
@@ -71,7 +81,7 @@ def by_columns(array: Ints) -> Ints:
         for first in range(start, stop, TILE_ROWS):
             out[..., first : first + TILE_ROWS] = turned[..., first : first + TILE_ROWS]
 
-    map_ranges(copy, out.shape[-1], 2 * out.size, TILE_ROWS)
+    map_ranges(copy, length, 2 * out.size, TILE_ROWS)
     return out
 
 
@@ -127,6 +137,15 @@ def _stored_times(matrix: StoredMatrix, block: Dyadic) -> Dyadic:
 
 def _flat(words: Ints) -> Ints:
     return by_columns(words).reshape(len(words), words[0].size)
+
+
+def _extreme(words: Ints, pick: Callable[[Ints], Any]) -> int:
+    """The greatest or least of the integers whose words are the columns of `words`."""
+    value = 0
+    while len(words):
+        word = pick(words[-1])
+        value, words = (value << WORD_BITS) + int(word), words[:-1, words[-1] == word]
+    return value
 
 
 def _add_multiple(total: Ints, source: Ints, factor: int) -> None:

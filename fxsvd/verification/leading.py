@@ -11,7 +11,6 @@ from fxsvd.verification.claim import Claim
 from fxsvd.verification.deflated import Deflated
 from fxsvd.verification.norms import Explicit, mass
 from fxsvd.verification.rational import UNIT, root_above
-from fxsvd.verification.residuals import Residuals
 
 Verdict = Literal["proved", "probable", "refuted", "undecided", "skipped"]
 Method = Literal["complete", "mass", "cholesky", "chebyshev"]
@@ -29,12 +28,12 @@ class Leading:
     margin: Fraction | None = None
 
 
-def judge_leading(claim: Claim, residuals: Residuals) -> Leading:
+def judge_leading(claim: Claim) -> Leading:
     """The strongest verdict within reach, for a claim with δ ≤ 1/4."""
     if claim.complete:
         return Leading("proved", "complete", Fraction(0))
-    threshold = claim.threshold(residuals.total, residuals.defect)
-    left_over = remaining_mass(claim, residuals)
+    threshold = claim.threshold(claim.residuals.total, claim.residuals.defect)
+    left_over = remaining_mass(claim)
     if left_over is not None and left_over <= threshold**2:
         return Leading("proved", "mass", max(root_above(left_over) - claim.radius, Fraction(0)))
     if cholesky.within_reach(claim.matrix):
@@ -42,13 +41,14 @@ def judge_leading(claim: Claim, residuals: Residuals) -> Leading:
     return _by_chebyshev(claim, threshold)
 
 
-def remaining_mass(claim: Claim, residuals: Residuals) -> Fraction | None:
+def remaining_mass(claim: Claim) -> Fraction | None:
     """‖A − U·Σ·Vᵀ‖_F², for the singular triples of a matrix whose entries are known."""
     if claim.eigen or not isinstance(claim.matrix, Explicit):
         return None
     sigma = claim.values.astype(object)
-    shared = np.dot(sigma, np.array(residuals.left.dots)) * UNIT
-    claimed = sigma @ (residuals.left.gram * residuals.right.gram) @ sigma * UNIT**6
+    left, right = claim.residuals.left, claim.residuals.right
+    shared = np.dot(sigma, np.array(left.dots)) * UNIT
+    claimed = sigma @ (left.gram.numerators() * right.gram.numerators()) @ sigma * UNIT**6
     return Fraction(mass(claim.matrix) - 2 * shared + claimed)
 
 
@@ -66,8 +66,6 @@ def _by_chebyshev(claim: Claim, threshold: Fraction) -> Leading:
     last = abs(int(claim.values[-1])) * UNIT
     width = min(max(WIDEST * last / threshold, NARROWEST), WIDEST) if claim.eigen else WIDEST
     plan = chebyshev.Plan.of(claim.matrix.shape, threshold, width)
-    if plan is None:
-        return Leading("undecided", "chebyshev")
     verdict = chebyshev.probe(Deflated.of(claim), threshold, plan, claim.seed())
     return Leading(
         verdict, "chebyshev", plan.bound - claim.radius if verdict == "probable" else None

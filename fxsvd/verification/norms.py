@@ -4,14 +4,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from fxsvd.errors import FxTypeError
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.composed import Product, Scaled, Sum
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.verification.dyadic import Dyadic, times
-from fxsvd.verification.rational import power_of_two, root_above
+from fxsvd.verification.rational import root_above
 from fxsvd.verification.sums import column_squares
 
 Explicit = DenseMatrix | SparseMatrix
@@ -27,22 +26,17 @@ def norm_bound(matrix: Operator) -> Fraction:
     """An upper bound on ‖A‖₂ (specs/verification.md, section 2)."""
     above = _magnitudes(matrix)
     ones = Dyadic.of(np.ones((matrix.shape[1], 1), np.int64))
-    row_sums = times(above.T, times(above, ones))
-    square = row_sums.numerators().max() * power_of_two(-row_sums.bits)
+    square = times(above.T, times(above, ones)).peak()
     return root_above(min(square, mass(matrix)) if isinstance(matrix, Explicit) else square)
 
 
 def _magnitudes(matrix: Operator) -> Operator:
-    """An operator with no entry below the magnitude of `matrix`'s."""
+    """An operator with no entry below the magnitude of `matrix`'s, which passes `require_exact`."""
     if isinstance(matrix, DenseMatrix):
         return DenseMatrix(np.abs(matrix.scaled))
     if isinstance(matrix, SparseMatrix):
         return SparseMatrix(matrix.shape, matrix.indptr, matrix.indices, np.abs(matrix.scaled))
     if isinstance(matrix, Product | Sum):
         return type(matrix)(_magnitudes(matrix.left), _magnitudes(matrix.right))
-    if isinstance(matrix, Scaled):
-        return Scaled(abs(matrix.factor), _magnitudes(matrix.operand))
-    raise FxTypeError(
-        f"the norm of a {type(matrix).__name__} cannot be bounded exactly; pass a dense or sparse "
-        "matrix, or an operator composed of them"
-    )
+    assert isinstance(matrix, Scaled)
+    return Scaled(abs(matrix.factor), _magnitudes(matrix.operand))

@@ -17,11 +17,17 @@ def ceil_root(value: int) -> int:
 
 def root_above(value: Fraction | int) -> Fraction:
     """The least multiple of 2^-64 that is at least √value."""
-    return Fraction(ceil_root(math.ceil(value * 4**FINE_BITS)), 1 << FINE_BITS)
+    ceiling = -((-value.numerator << 2 * FINE_BITS) // value.denominator)
+    return scaled_down(ceil_root(ceiling), FINE_BITS)
+
+
+def scaled_down(value: int, bits: int) -> Fraction:
+    """value / 2^bits, for `bits` of either sign."""
+    return Fraction(value, 1 << bits) if bits >= 0 else Fraction(value << -bits)
 
 
 def power_of_two(exponent: int) -> Fraction:
-    return Fraction(2) ** exponent
+    return scaled_down(1, -exponent)
 
 
 def floor_log2(value: Fraction) -> int:

@@ -10,7 +10,7 @@ from fxsvd.exact.types import Ints
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.leading import Leading, Method, Verdict, judge_leading
 from fxsvd.verification.rational import UNIT, root_above
-from fxsvd.verification.residuals import Residuals, Tolerance, svd_residuals
+from fxsvd.verification.residuals import Residuals, Tolerance
 
 # The proofs' constants assume that ‖UᵀU − I‖ and ‖VᵀV − I‖ are no more than this.
 MAX_DEFECT = Fraction(1, 4)
@@ -69,7 +69,7 @@ class Report:
 
 def judge(claim: Claim, tol: Fraction | None, leading: bool, signs: bool) -> Report:
     """Check `claim`. The costly test of `leading` runs only if all else holds."""
-    residuals = svd_residuals(claim.matrix, claim.u, claim.values, claim.v)
+    residuals = claim.residuals
     norms, limits = residuals.norms, claim.tolerance(tol)
     order_fault, sign_fault = find_order_fault(claim), _find_sign_fault(claim)
     reason = (
@@ -78,7 +78,7 @@ def judge(claim: Claim, tol: Fraction | None, leading: bool, signs: bool) -> Rep
         or order_fault
         or (sign_fault if signs else None)
     )
-    found = judge_leading(claim, residuals) if leading and not reason else Leading("skipped")
+    found = judge_leading(claim) if leading and not reason else Leading("skipped")
     return Report(
         reason=reason or _find_leading_fault(claim, found.verdict),
         residuals=tuple(norms),

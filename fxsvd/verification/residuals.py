@@ -3,16 +3,18 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
-from fxsvd.exact.products import exact_product
-from fxsvd.exact.types import BigInts, Ints
+from fxsvd.exact.factor import Factor
+from fxsvd.exact.products import deep_product, width_of
+from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.operators.base import Operator
-from fxsvd.verification.dyadic import Dyadic, by_columns, peak, times
+from fxsvd.verification.dyadic import Dyadic, by_columns, combine, peak, times
 from fxsvd.verification.rational import FINE_BITS, UNIT, root_above
-from fxsvd.verification.sums import squares_and_dots
+from fxsvd.verification.sums import column_squares, squares_and_dots
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,32 @@ class Side:
     """Each column's squared residual norm."""
     dots: list[Fraction]
     """yᵀ·M·x for each column."""
-    gram: BigInts
-    """YᵀY, times 2^64."""
-    skew: Fraction
-    """The largest magnitude in YᵀY − I."""
-    defect: Fraction
-    """An upper bound on ‖YᵀY − I‖_F."""
+    vectors: Ints
+    """Y, in units. Its Gram matrix is formed only for a caller who asks about orthonormality."""
+
+    @cached_property
+    def gram(self) -> Dyadic:
+        """YᵀY."""
+        if not self.vectors.size:
+            return Dyadic.of(np.zeros((0, 0), np.int64))
+        factor = Factor.of(self.vectors, width_of(self.vectors))
+        lower = deep_product(factor.T, factor, lower=True).words
+        return Dyadic(lower + np.tril(lower, -1).mT, FINE_BITS)
+
+    @cached_property
+    def skew(self) -> Fraction:
+        """The largest magnitude in YᵀY − I."""
+        return self._error.peak()
+
+    @cached_property
+    def defect(self) -> Fraction:
+        """An upper bound on ‖YᵀY − I‖_F."""
+        return root_above(sum(column_squares(self._error)))
+
+    @cached_property
+    def _error(self) -> Dyadic:
+        identity = Dyadic.of(np.eye(len(self.squares), dtype=np.int64))
+        return combine([(1, self.gram), (-1, identity)])
 
 
 @dataclass(frozen=True)
@@ -38,13 +60,13 @@ class Residuals:
     left: Side
     right: Side
 
-    @property
+    @cached_property
     def norms(self) -> list[Fraction]:
         """The larger of ‖A·v − σ·u‖ and ‖Aᵀ·u − σ·v‖, for each triple."""
         pairs = zip(self.left.squares, self.right.squares, strict=True)
         return [root_above(max(pair)) for pair in pairs]
 
-    @property
+    @cached_property
     def total(self) -> Fraction:
         """ρ, the root of the sum of all the squared residuals."""
         return root_above(sum(self.left.squares) + sum(self.right.squares))
@@ -81,9 +103,15 @@ class Tolerance:
 
 def svd_residuals(matrix: Operator, u: Ints, sigma: Ints, v: Ints) -> Residuals:
     """The residuals of any in-range u (m×k), sigma (k) and v (n×k), all given in units."""
-    values = [value * UNIT for value in sigma.tolist()]
     u, v = by_columns(u).T, by_columns(v).T
-    return Residuals(_side(matrix, v, u, values), _side(matrix.T, u, v, values))
+    return Residuals(_side(matrix, v, u, sigma), _side(matrix.T, u, v, sigma))
+
+
+def symmetric_residuals(matrix: Operator, values: Ints, vectors: Ints) -> Residuals:
+    """`svd_residuals` with u = v, at half the cost, for a matrix that is known to be symmetric."""
+    vectors = by_columns(vectors).T
+    side = _side(matrix, vectors, vectors, values)
+    return Residuals(side, side)
 
 
 def meets_contract(residuals: Residuals, shape: tuple[int, int], sigma: Ints) -> bool:
@@ -92,17 +120,15 @@ def meets_contract(residuals: Residuals, shape: tuple[int, int], sigma: Ints) ->
     return max(residuals.norms, default=0) <= limits.residual and residuals.skew <= limits.skew
 
 
-def _side(matrix: Operator, x: Ints, y: Ints, values: list[Fraction]) -> Side:
-    if not values:
-        return Side([], [], np.zeros((0, 0), object), Fraction(0), Fraction(0))
-    gram = exact_product(y.T, y).to_ints()
-    error = gram - (np.eye(len(values), dtype=object) << FINE_BITS)
-    images, scaled_dots = squares_and_dots(times(matrix, Dyadic.of(x, FRACTION_BITS)), y)
-    dots = [dot * UNIT for dot in scaled_dots]
+def _side(matrix: Operator, x: Ints, y: Ints, values: Ints) -> Side:
+    if not len(values):
+        return Side([], [], y)
+    own = Dyadic.of(y, FRACTION_BITS)
+    images, dots = squares_and_dots(times(matrix, Dyadic.of(x, FRACTION_BITS)), y, FRACTION_BITS)
     # With exact sums, ‖M·x‖² − 2σ·yᵀMx + σ²‖y‖² loses nothing, and no residual block is formed.
+    sigma = [value * UNIT for value in values.tolist()]
     squares = [
-        image + value * (value * length * UNIT**2 - 2 * dot)
-        for image, value, length, dot in zip(images, values, gram.diagonal(), dots, strict=True)
+        image + value * (value * length - 2 * dot)
+        for image, value, length, dot in zip(images, sigma, column_squares(own), dots, strict=True)
     ]
-    defect = root_above((error * error).sum() * UNIT**4)
-    return Side(squares, dots, gram, np.abs(error).max() * UNIT**2, defect)
+    return Side(squares, dots, y)

@@ -10,10 +10,13 @@ from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.exact.wide import WORD_BITS
 from fxsvd.verification.dyadic import TILE_ROWS, Dyadic, by_columns
+from fxsvd.verification.rational import scaled_down
 
 
-def squares_and_dots(block: Dyadic, other: Ints) -> tuple[list[Fraction], list[Fraction]]:
-    """Each column's squared norm, and its dot product with that column of the integers `other`."""
+def squares_and_dots(
+    block: Dyadic, other: Ints, other_bits: int = 0
+) -> tuple[list[Fraction], list[Fraction]]:
+    """Each column's squared norm, and its dot product with that column of other / 2^other_bits."""
     words, other = by_columns(block.words), by_columns(other)
     count, columns, rows = words.shape
 
@@ -24,12 +27,16 @@ def squares_and_dots(block: Dyadic, other: Ints) -> tuple[list[Fraction], list[F
 
     pieces = map_ranges(add_up, rows, (count + 1) * words.size, TILE_ROWS)
     digits = np.array(pieces).astype(object).sum(axis=0)
-    sums = sum(digits[..., place] << (32 * place) for place in range(4))
-    pairs = [(a, b) for a in range(count) for b in range(a + 1)]
-    squares = sum(sums[a, b] << (WORD_BITS * (a + b) + (a != b)) for a, b in pairs)
-    dots = sum(sums[a, count] << (WORD_BITS * a) for a in range(count))
-    scale = Fraction(2) ** -block.bits
-    return [x * scale * scale for x in squares], [x * scale for x in dots]
+    sums = digits @ np.array([1 << 32 * place for place in range(4)], object)
+    squares, dots = np.zeros((2, columns), object)
+    for a in range(count):
+        dots += sums[a, count] << (WORD_BITS * a)
+        for b in range(a + 1):
+            squares += sums[a, b] << (WORD_BITS * (a + b) + (a != b))
+    return (
+        [scaled_down(x, 2 * block.bits) for x in squares],
+        [scaled_down(x, block.bits + other_bits) for x in dots],
+    )
 
 
 def column_squares(block: Dyadic) -> list[Fraction]:
@@ -51,8 +58,8 @@ def _sum_products(words: Cells, other: Cells, sums: Cells, start: int, stop: int
 
 
 def _add_dot(x: Cells, y: Cells, digits: Cells) -> None:
-    # Each half of a product is below 2^64, so a 32-bit digit gains at most 2^32 for each entry.
-    # One call of the kernel sees far fewer than 2^30 rows, since `map_ranges` cuts long jobs.
+    # Each half of a product is below 2^64, so a digit gains at most 2^32 for each entry. One call
+    # of the kernel sees far fewer than 2^30 rows, since `map_ranges` cuts long jobs.
     low, high = wide(0), wide(0)
     for i in range(len(x)):
         product = wide_product(x[i], y[i])

@@ -14,7 +14,7 @@ from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.dyadic import SATURATED, Dyadic, combine, times
 from fxsvd.verification.norms import norm_bound
 from fxsvd.verification.rational import UNIT, floor_log2, root_above
-from fxsvd.verification.residuals import meets_contract, svd_residuals
+from fxsvd.verification.residuals import meets_contract, svd_residuals, symmetric_residuals
 from fxsvd.verification.sums import squares_and_dots
 
 edges = st.builds(
@@ -50,6 +50,11 @@ def test_floor_rounds_down_and_saturates(backend, values, bits, exponent):
     x = dyadic(values, bits)
     expected = np.clip(exact(x) // Fraction(2) ** exponent, -SATURATED, SATURATED)
     assert x.floor(exponent).tolist() == expected.tolist()
+
+
+@given(matrices, st.integers(-60, 120))
+def test_peak_is_exact(values, bits):
+    assert dyadic(values, bits).peak() == np.abs(exact(dyadic(values, bits))).max()
 
 
 @pytest.mark.parametrize("rows", [1, 200, 1024, 1025])
@@ -97,6 +102,13 @@ def test_residuals_of_garbage_are_exact(backend):
     assert found.left.squares == list(((a @ v - u * sigma) ** 2).sum(axis=0))
     assert found.right.squares == list(((a.T @ u - v * sigma) ** 2).sum(axis=0))
     assert found.skew == max(np.abs(q.T @ q - np.eye(3, dtype=int)).max() for q in (u, v))
+
+
+def test_one_side_serves_a_symmetric_matrix(make):
+    a = fxsvd.operator(make.laplacian(9))
+    values, vectors = (x.scaled for x in make.pairs(make.laplacian(9), 3))
+    one, both = symmetric_residuals(a, values, vectors), svd_residuals(a, vectors, values, vectors)
+    assert (one.norms, one.total, one.defect) == (both.norms, both.total, both.defect)
 
 
 def test_a_right_result_meets_the_contract(make):

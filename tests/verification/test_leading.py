@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fxsvd
+from fxsvd.operators.stored import MAX_SIDE
 from fxsvd.verification import chebyshev, cholesky
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.deflated import Deflated
@@ -44,16 +45,14 @@ def test_a_wrong_factor_proves_nothing(make, monkeypatch):
     assert (report.ok, report.leading) == (False, "undecided")
 
 
-@pytest.mark.parametrize("length", [1, 300, 65_000, 3_000_000, 10**9])
+@pytest.mark.parametrize("length", [1, 300, 65_000, 3_000_000, MAX_SIDE])
 @pytest.mark.parametrize("width", [WIDEST, Fraction(1, 30_000), NARROWEST])
 def test_every_plan_fails_less_than_once_in_2_to_the_100(length, width):
     threshold = Fraction(22, 7)
     plan = chebyshev.Plan.of((length, length), threshold, width)
-    if plan is None:
-        assert (length, width) == (10**9, NARROWEST)
-        return
+    widest = width if length <= 65_000 else max(width, Fraction(1, 2**14))
     end = Fraction(2) ** (63 + plan.exponent) / plan.factor
-    assert threshold < end < plan.bound < threshold * (1 + width)
+    assert threshold < end < plan.bound < threshold * (1 + widest)
     with mpmath.workprec(200):
         gap = mpmath.mpf(1) * (plan.bound / end - 1)
         growth = mpmath.cosh(plan.degree * mpmath.acosh(1 + gap))
@@ -64,7 +63,7 @@ def test_every_plan_fails_less_than_once_in_2_to_the_100(length, width):
 
 def test_the_plan_that_the_spec_quotes():
     plan = chebyshev.Plan.of((65_000, 65_000), Fraction(1), WIDEST)
-    assert (plan.probes, plan.probe_bits, plan.degree) == (8, 37, 536)
+    assert (plan.probes, plan.probe_bits, plan.degree) == (8, 37, 545)
 
 
 def test_a_rounded_product_is_within_its_bound(make):
@@ -74,6 +73,12 @@ def test_a_rounded_product_is_within_its_bound(make):
     wanted = exact_deflation(claim) @ x.astype(object) * UNIT**3 * 4
     error = Deflated.of(claim).times(x, -2).floor(-2).astype(object) - wanted
     assert (error**2).sum(axis=0).max() <= (1.12 * 2**0.5 + 30**0.5) ** 2
+
+
+def test_vectors_with_few_significant_bits_are_deflated_in_full(make, method):
+    a = np.diag([9.0, 8, 7, 7, 7, 7])
+    report = fxsvd.verify(a, make.triples(a, 2))
+    assert report.ok and report.method == method
 
 
 def test_probes_depend_on_the_matrix_and_the_result(make):

@@ -31,11 +31,13 @@ def true_values(a):
 def assert_bounds_hold(report, sigma, truth):
     """Theorems 1 and 2, and the size of `sigma_error`."""
     claimed = [Fraction(x) for x in sigma]
-    error, ceiling = report.sigma_error, claimed[-1] + report.margin
+    error = report.sigma_error
     assert error <= Fraction(1.5 * math.sqrt(len(claimed))) * report.residual + Fraction(1, 2**63)
     for value, true in zip(claimed, truth, strict=False):
         assert abs(true - value) <= error + Fraction(1, 2**90)
-    assert all(true <= ceiling + 2 * error for true in truth[len(claimed) :])
+    assert all(
+        true <= claimed[-1] + report.margin + Fraction(1, 2**90) for true in truth[len(claimed) :]
+    )
 
 
 def test_the_solver_verifies_on_every_case(cases):
@@ -238,7 +240,7 @@ def test_lobpcg_verifies(make):
 
 
 def test_back_ends_agree(make, method, on_both):
-    a = make.gaussian(7, 6)
+    a = make.with_values(7, 6, [6, 5, 4, 4, 4, 4])
     for picks in ([0, 1], [0, 2]):
         result = make.triples(a, picks)
         native, reference = on_both(lambda result=result: fxsvd.verify(a, result))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -95,6 +96,16 @@ def test_a_witness_serves_one_statement(make, examples):
     assert not fxsvd.check_witness(a, replace(result, sigma=result.sigma + 2.0**-32), witness)
     assert not fxsvd.check_witness(a, result, witness, tol=1e-9)
     assert not fxsvd.check_witness(a, result, replace(witness, elements=witness.elements[:-1]))
+
+
+def test_the_seed_binds_every_constant_of_the_relation(examples):
+    """A tolerance that could be tuned after the challenges were drawn would let a forger aim."""
+    claim = _claim(*examples["steep"][:2])
+    tols = Fraction(1, 2**20), Fraction(1, 2**20) + Fraction(1, 2**110)
+    first, second = (Statement(claim, claim.tolerance(tol), "mass") for tol in tols)
+    assert first.seed() == second.seed() and first.limits != second.limits
+    for name, public in first.relation.public.items():
+        assert np.array_equal(public.digits, second.relation.public[name].digits), name
 
 
 def algebra_holds(relation, elements):

@@ -64,7 +64,7 @@ def steps_hold(relation: Relation, elements: NDArray[Any], z: Elements, r: Eleme
             elif term.kind == "scale":
                 part = at_z(term.x)[0, 0] * times(term.y, vector)
             else:
-                part = ((at_z(term.x) * at_z(term.y)).sum(axis=0) * vector).sum()
+                part = ((at_z(term.x) * at_z(term.y)).sum(axis=0, initial=0) * vector).sum()
             total += field(term.sign % P) * z**term.shift * part
         carries = _horner(_digits(step.carries, sections[step.carries.name]), field(BASE))
         shown = at_z(step.result) + (field(BASE) - z) * _horner(carries, z)

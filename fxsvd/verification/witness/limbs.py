@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fxsvd.errors import FxValueError
 from fxsvd.exact.types import Ints
+from fxsvd.verification.dyadic import peak
 
 LIMB_BITS = 16
 BASE = 1 << LIMB_BITS
@@ -113,7 +114,7 @@ class Relation:
     ) -> Value:
         """Add a public number or matrix, in as few signed limbs as hold it."""
         array = np.array([[entries]], object) if isinstance(entries, int) else entries
-        limbs = limbs_for(max(int(array.max(initial=0)), -int(array.min(initial=0))))
+        limbs = limbs_for(peak(array))
         self.public[name] = Public(split(array, limbs), pattern)
         return Value(name, shape or array.shape, limbs, signed=True)
 

@@ -13,7 +13,6 @@ from fxsvd.verification import cholesky
 from fxsvd.verification.deflated import Deflated
 from fxsvd.verification.dyadic import Dyadic
 from fxsvd.verification.leading import remaining_mass
-from fxsvd.verification.residuals import svd_residuals
 from fxsvd.verification.witness.limbs import (
     BASE,
     LIMB_BITS,
@@ -24,7 +23,7 @@ from fxsvd.verification.witness.limbs import (
     Value,
     split,
 )
-from fxsvd.verification.witness.relation import FACTOR, NARROW_LIMBS, Statement
+from fxsvd.verification.witness.relation import FACTOR, Statement
 
 Limbs = NDArray[np.uint16]
 MAX_ELEMENTS = 1 << 30
@@ -37,7 +36,7 @@ class NoWitnessError(FxValueError):
 def with_best_proof(statement: Statement) -> Statement:
     """`statement` with the smallest proof of `leading` that is within reach, if any is."""
     claim = statement.claim
-    left_over = remaining_mass(claim, svd_residuals(claim.matrix, claim.u, claim.values, claim.v))
+    left_over = remaining_mass(claim)
     if left_over is not None and left_over <= statement.threshold**2:
         return replace(statement, proof="mass")
     return replace(statement, proof="cholesky" if cholesky.within_reach(claim.matrix) else "none")
@@ -58,14 +57,14 @@ def prove(statement: Statement) -> Limbs:
         factor = cholesky.factorize(Deflated.of(statement.claim), statement.level).factor
         if factor is None:
             raise NoWitnessError("the result has no witness: a value is missed")
-        _store(sections[FACTOR], factor, NARROW_LIMBS)
+        _store(sections[FACTOR], factor)
     for step in relation.steps:
         _add_up(step, relation, sections)
     return elements
 
 
-def _store(section: Limbs, values: Ints, limbs: int) -> None:
-    digits = split(values, limbs)
+def _store(section: Limbs, values: Ints) -> None:
+    digits = split(values, len(section))
     digits[-1] += OFFSET
     section[...] = digits
 
@@ -89,7 +88,7 @@ def _add_up(step: Step, relation: Relation, sections: dict[str, Limbs]) -> None:
             raise NoWitnessError(f"the result has no witness: {result.name} is out of range")
         total >>= LIMB_BITS
         if not is_last:
-            _store(sections[carries.name][:, column], total, carries.limbs)
+            _store(sections[carries.name][:, column], total)
 
 
 def _digits(value: Value, relation: Relation, sections: dict[str, Limbs]) -> list[Any]:
@@ -103,7 +102,8 @@ def _digits(value: Value, relation: Relation, sections: dict[str, Limbs]) -> lis
     else:
         from scipy.sparse import csr_array
 
-        digits = [csr_array((limb, public.pattern), value.shape) for limb in public.digits]
+        rows, columns = value.shape
+        digits = [csr_array((limb, public.pattern), (rows, columns)) for limb in public.digits]
     return [limb.T for limb in digits] if value.transposed else digits
 
 

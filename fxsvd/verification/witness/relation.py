@@ -49,14 +49,19 @@ class Statement:
         return self.claim.matrix
 
     @property
+    def fine_limits(self) -> tuple[int, int]:
+        """r̂ and ŝ. The seed binds these, so nothing else of `limits` may reach the relation."""
+        return self.limits.residual // UNIT**2, self.limits.skew // UNIT**2
+
+    @property
     def total(self) -> Fraction:
         """The largest ρ that the limits allow."""
-        return root_above(2 * len(self.claim.values) * self.limits.residual**2)
+        return root_above(2 * len(self.claim.values) * self.fine_limits[0] ** 2 * UNIT**4)
 
     @property
     def defect(self) -> Fraction:
         """The largest δ that the limits allow."""
-        return len(self.claim.values) * self.limits.skew
+        return len(self.claim.values) * self.fine_limits[1] * UNIT**2
 
     @property
     def threshold(self) -> Fraction:
@@ -82,17 +87,12 @@ class Statement:
 
     def seed(self) -> bytes:
         """The statement as the challenges' hash takes it."""
-        limits = (_fine(self.limits.residual), _fine(self.limits.skew))
-        return self.claim.seed() + f"{self.proof} {limits[0]} {limits[1]}\n".encode()
+        most, skew = self.fine_limits
+        return self.claim.seed() + f"{self.proof} {most} {skew}\n".encode()
 
     @cached_property
     def relation(self) -> Relation:
         return _Builder(self).relation
-
-
-def _fine(limit: Fraction) -> int:
-    """A limit on the grid of a product of two numbers."""
-    return math.floor(limit * 2**FINE_BITS)
 
 
 class _Builder:
@@ -126,7 +126,7 @@ class _Builder:
 
     def _side(self, name: str, matrix: Value, x: Value, y: Value) -> tuple[Value, Value]:
         given, define = self.relation.given, self.relation.define
-        most, skew = _fine(self.statement.limits.residual), _fine(self.statement.limits.skew)
+        most, skew = self.statement.fine_limits
         terms = [Term("product", matrix, x), -Term("product", y, self.sigma)]
         residual = define(f"R_{name}", terms, limbs_for(most))
         squares = given("residual limit", np.full((1, self.k), most**2, object))
@@ -149,7 +149,7 @@ class _Builder:
         j = define("J", [Term("product", gram_v, self.sigma)], limbs)
         claimed = define("h", [Term("dots", h, j)], 2 * limbs + 2)
         terms = [Term("dots", self.u, residual), Term("dots", gram_u, self.sigma)]
-        shared = define("p", terms, limbs + 1)
+        shared = define("q", terms, limbs + 1)
         entries = given("entries", self.statement.matrix.scaled.reshape(-1, 1))
         most = math.floor(self.statement.threshold**2 / UNIT**6)
         terms = [
