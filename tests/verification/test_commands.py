@@ -13,7 +13,7 @@ from fxsvd.cli import main
 @pytest.fixture
 def run(make, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    a = make.gaussian(8, 7)
+    a = make.with_values(8, 7, [6, 5, 4, 4, 4])
     np.save("a.npy", a)
     fxsvd.save("matrix.json", fxsvd.asarray(a))
     fxsvd.save("right.json", make.triples(a, 2))
