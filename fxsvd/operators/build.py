@@ -22,6 +22,11 @@ def is_sparse(x: object) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(x))
 
 
+def is_array(x: object) -> bool:
+    """Whether `x` can only be meant as dense input for `asarray`."""
+    return not (isinstance(x, Operator) or is_sparse(x) or hasattr(x, "matvec"))
+
+
 def as_operator(A: Any) -> Operator:
     """`operator`, for use during one call: an `FxArray` is not copied."""
     if isinstance(A, Operator):

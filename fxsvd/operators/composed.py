@@ -12,7 +12,7 @@ from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.fx import Fx
 from fxsvd.operators.base import Operator, tagged_digest
-from fxsvd.operators.grid import block_of_columns, columns_on_grid, log_norms
+from fxsvd.operators.grid import block_of_columns, log_norms, on_grid
 from fxsvd.operators.stored import StoredMatrix
 
 MAX_DEPTH = 100
@@ -66,7 +66,7 @@ class Composed(Operator):
         image = self.times(block, FULL)
         for before, after in zip(log_norms(block), log_norms(image), strict=True):
             check_cancellation(self.scale + before, after)
-        return columns_on_grid(image, "the product")
+        return on_grid(image)[0]
 
 
 class Product(Composed):

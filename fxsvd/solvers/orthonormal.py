@@ -1,0 +1,92 @@
+"""Orthonormalizing a block through the Cholesky factor of its Gram matrix (specs/blocks.md)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fxsvd.exact.block import FULL, Block
+from fxsvd.exact.kernel import kernel
+from fxsvd.exact.scalar import bit_length
+from fxsvd.exact.types import Cells, Ints
+from fxsvd.exact.weights import ZERO_EXPONENT, shifted
+from fxsvd.solvers.direct.arithmetic import ONE, ONE_BITS
+from fxsvd.solvers.direct.cholesky import back_substitute, cholesky
+from fxsvd.solvers.start import StartVectors
+
+# A vector counts as dependent on those before it when less than 2^-bits of its square is new.
+DEPENDENT_BITS = 16
+
+
+class Triangle(NamedTuple):
+    """An upper triangular R with RᵀR = a Gram matrix. Its column j is r[:, j]·2^exponents[j]."""
+
+    r: Ints
+    exponents: Ints
+    kept: NDArray[np.bool_]
+
+    @staticmethod
+    def of(gram: Block, floor_bits: int) -> "Triangle":
+        """From the lower triangle of `gram`, leaving out pivots below 2^-floor_bits."""
+        balanced, halves = np.zeros_like(gram.ints), np.empty(len(gram), np.int64)
+        _balance(gram.ints, gram.exponents, balanced, halves)
+        r, kept = cholesky(balanced, ONE >> floor_bits)
+        return Triangle(r, halves - ONE_BITS, kept)
+
+    def inverse(self) -> Block:
+        """The coefficients that make the kept vectors orthonormal, each from those up to it."""
+        unit_columns = np.diag(np.full(len(self.r), ONE))[:, self.kept]
+        x, exponents = back_substitute(self.r, unit_columns)
+        columns = Block(np.ascontiguousarray(x.T), exponents - 2 * ONE_BITS, FULL)
+        return columns.weighted(-self.exponents * self.kept, FULL)
+
+    def columns(self) -> Block:
+        return Block(np.ascontiguousarray(self.r.T), self.exponents, FULL)
+
+
+@kernel
+def _balance(gram: Cells, exponents: Cells, out: Cells, halves: Cells) -> None:
+    """Divide row and column j by 2^halves[j], which brings the diagonal into [ONE / 4, ONE)."""
+    for j in range(len(gram)):
+        halves[j] = ZERO_EXPONENT
+        if gram[j, j] > 0:
+            halves[j] = (bit_length(gram[j, j]) + exponents[j] + 1) >> 1
+            for i in range(j + 1):
+                if halves[i] != ZERO_EXPONENT and gram[j, i] != 0:
+                    down = halves[i] + halves[j] - exponents[j] - ONE_BITS
+                    if bit_length(abs(gram[j, i])) - down > ONE_BITS:  # only by rounding noise
+                        out[j, i] = ONE if gram[j, i] > 0 else -ONE
+                    else:
+                        out[j, i] = min(shifted(gram[j, i], down), ONE - 1)
+
+
+def with_fresh(block: Block, kept: NDArray[np.bool_], start: StartVectors) -> Block:
+    """`block` with a new start vector in place of each that is not kept."""
+    dropped = np.flatnonzero(~kept)
+    order = np.arange(len(block))
+    order[dropped] = len(block) + np.arange(len(dropped))
+    fresh = start.take(len(dropped), block.length).rounded(block.bits)
+    return block.joined(fresh)[order.tolist()]
+
+
+def orthonormalized(block: Block, start: StartVectors) -> tuple[Block, Triangle]:
+    """Each vector made orthonormal to those before it, and the factor of the block as given.
+
+    A vector that depends on those before it is replaced by a start vector.
+    """
+    first = factor = Triangle.of(block.inner(block, lower=True), DEPENDENT_BITS)
+    while True:
+        if factor.kept.all():
+            block = block.mixed(factor.inverse(), block.bits)
+            # Cancellation magnifies the roundings, so a pass counts only if it had little to do.
+            if factor.r.diagonal().min() >= ONE // 4:
+                return block, first
+        else:
+            block = with_fresh(block, factor.kept, start)
+        factor = Triangle.of(block.inner(block, lower=True), DEPENDENT_BITS)
+
+
+def projected_out(block: Block, basis: Block, bits: int, lower: bool = False) -> Block:
+    """`block` less its parts along the orthonormal `basis`, or along basis[:j + 1] for vector j."""
+    along = basis.mixed(block.inner(basis, lower), basis.bits)
+    return block.combined(1, (along, -1), bits=bits)

@@ -1,0 +1,66 @@
+"""From right singular vectors at working precision to triples on the grid."""
+
+import math
+
+import numpy as np
+
+from fxsvd.exact.block import Block, width_for
+from fxsvd.exact.logarithm import BIT, lg, whole_bits
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT
+from fxsvd.numbers.messages import range_error
+from fxsvd.operators.base import Operator
+from fxsvd.operators.composed import check_cancellation
+from fxsvd.operators.grid import MOVE_BITS, on_grid
+from fxsvd.solvers.direct.svd import GridTriples
+from fxsvd.solvers.orthonormal import Triangle, orthonormalized
+from fxsvd.solvers.start import StartVectors
+from fxsvd.solvers.subspace.iteration import Outcome
+
+
+def triples(matrix: Operator, outcome: Outcome, k: int, start: StartVectors) -> GridTriples:
+    """The leading k triples, in the order of the Ritz values and with no sign rule."""
+    ritz, verdict, _ = outcome
+    top = lg(ritz.sigma[0], ritz.exponent)
+    check_cancellation(matrix.scale, top)
+    # σ is wanted to a small part of a unit, or as far as working precision goes.
+    for_values = min(whole_bits(top) + FRACTION_BITS + 4, 51)
+    right = ritz.vectors[:k].rounded(
+        width_for(max(verdict.full_bits, ritz.vectors.bits, for_values))
+    )
+    if verdict.converged < k:
+        right, _ = orthonormalized(right, start)
+    left, factor = orthonormalized(matrix.times(right, right.bits), start)
+    sigma = _values(factor, right)
+    (u, u_moved), (v, v_moved) = on_grid(left), on_grid(right)
+    # Rounding one vector by δ adds at most σ₁·δ to one residual and σ·δ to the other.
+    moves = zip(sigma.tolist(), u_moved, v_moved, verdict.residuals, strict=True)
+    largest = int(sigma.max())
+    bounds = [
+        ((largest * max(a, b) + value * min(a, b)) >> (FRACTION_BITS + MOVE_BITS))
+        + _units(size)
+        + 1
+        for value, a, b, size in moves
+    ]
+    return GridTriples(u, sigma, v, np.array([min(bound, LIMIT) for bound in bounds]))
+
+
+def _units(size: int) -> int:
+    """A whole number of units that is no less than a size given as its `lg`."""
+    whole, fraction = divmod(size + BIT // 64, BIT)
+    return ((BIT + fraction) << max(whole, 0) >> max(-whole, 0)) + 1
+
+
+def _values(factor: Triangle, right: Block) -> Ints:
+    """The length of M·v that is new beside the earlier vectors, over that of v, in units."""
+    exponents = (factor.exponents - right.exponents + FRACTION_BITS + 1).tolist()
+    values = []
+    for pivot, square, e in zip(
+        factor.r.diagonal().tolist(), right.squares(), exponents, strict=True
+    ):
+        twice = math.isqrt((pivot * pivot << max(2 * e, 0) >> max(-2 * e, 0)) // square)
+        values.append(twice + 1 >> 1)
+    if max(values) > LIMIT:
+        excess = (max(values) // (LIMIT + 1)).bit_length()
+        raise range_error("the largest singular value", f"multiply the matrix by 2**-{excess}")
+    return np.array(values)

@@ -1,0 +1,37 @@
+"""Products with G = MᵀM, for an M that is no wider than it is tall."""
+
+import numpy as np
+
+from fxsvd.exact.block import FULL, Block, width_for
+from fxsvd.exact.factor import for_kernel
+from fxsvd.exact.wide import Wide
+from fxsvd.operators.base import Operator
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.stored import StoredMatrix
+
+
+class Gram:
+    def __init__(self, matrix: Operator, columns: int) -> None:
+        self.matrix, (m, n) = matrix, matrix.shape
+        self.thin = 16 * matrix.nonzeros <= m * n
+        self._formed = None
+        worth_forming = m >= 2 * n and m * n * n <= 32 * columns * matrix.nonzeros
+        if worth_forming and isinstance(matrix, StoredMatrix):
+            self._formed, self.thin = _formed(matrix), False
+
+    def times(self, block: Block, bits: int, spread: int) -> Block:
+        """G·block at `bits`, for vectors whose singular values are down to 2^-spread·σ₁."""
+        # Rounding G rather than M costs those vectors `spread` more bits.
+        if self._formed is not None and bits + spread <= FULL:
+            return self._formed.times(block, width_for(bits + spread)).rounded(bits)
+        return self.matrix.T.times(self.matrix.times(block, bits), bits)
+
+
+def _formed(matrix: StoredMatrix) -> DenseMatrix:
+    """G, with all its entries rounded as one vector."""
+    lower, exponent = matrix.exact_gram()
+    order = matrix.shape[1]
+    words = for_kernel(lower.words).reshape(-1, 1, order * order)
+    entries = Block.from_wide(Wide(words), exponent, FULL)
+    triangle = entries.ints.reshape(order, order)
+    return DenseMatrix(triangle + np.tril(triangle, -1).T, int(entries.exponents[0]))

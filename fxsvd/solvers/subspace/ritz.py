@@ -1,0 +1,93 @@
+"""The Rayleigh-Ritz step: the best singular vectors that a block's span holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fxsvd.exact.block import FULL, Block
+from fxsvd.exact.logarithm import BIT, lg
+from fxsvd.exact.types import Ints
+from fxsvd.operators.grid import log_norms
+from fxsvd.solvers.direct.arithmetic import ONE_BITS
+from fxsvd.solvers.direct.svd import leading_triples
+from fxsvd.solvers.orthonormal import Triangle, projected_out, with_fresh
+from fxsvd.solvers.start import StartVectors
+from fxsvd.solvers.subspace.gram import Gram
+
+# Past this many bits between σ₁ and σₖ, what rounding leaves of the leading vectors in the
+# others would swamp their residuals.
+STEEP = 8
+
+
+@dataclass(frozen=True)
+class Ritz:
+    """Orthonormal vectors x, with σ = ‖M·x‖ descending. Sizes are `lg`."""
+
+    vectors: Block
+    sigma: list[int]
+    """In multiples of 2^exponent."""
+    exponent: int
+    residuals: Block
+    """G·x − σ²·x."""
+    residual_sizes: list[int]
+    noise_sizes: list[int]
+    """About how much of each residual may be rounding."""
+    cancelled: list[int]
+    """The bits that each vector lost as it was formed."""
+
+
+def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVectors) -> Ritz:
+    bits = block.bits
+    block, basis = _independent(block, start)
+    images = gram.times(block, bits, spread)
+    sigma, exponent, rotation = _small_problem(images.inner(block, lower=True), basis, bits)
+    # A vector's exponent is the size of its last place, so this is the largest rounding in each sum.
+    roundings = rotation.weighted(images.exponents, FULL).exponents + FULL
+    vectors, images = block.mixed(rotation, bits), images.mixed(rotation, bits)
+    residuals = images.combined(1, (vectors, _negated_squares(sigma, exponent)), bits=bits)
+    if sigma[0] > sigma[k - 1] << STEEP:
+        residuals = projected_out(residuals, vectors, bits, lower=True)
+    spread_over_entries = lg(block.length) // 2 - BIT
+    return Ritz(
+        vectors,
+        sigma,
+        exponent,
+        residuals,
+        log_norms(residuals),
+        (roundings * BIT + spread_over_entries).tolist(),
+        (rotation.exponents + FULL - vectors.exponents).tolist(),
+    )
+
+
+def _independent(block: Block, start: StartVectors) -> tuple[Block, Block]:
+    """The block with dependent vectors replaced, and the coefficients that orthonormalize it."""
+    while True:
+        block = block.with_exponents(np.zeros(len(block), np.int64))
+        factor = Triangle.of(block.inner(block, lower=True), min(2 * block.bits - 4, 44))
+        if factor.kept.all():
+            return block, factor.inverse()
+        block = with_fresh(block, factor.kept, start)
+
+
+def _small_problem(projected: Block, basis: Block, bits: int) -> tuple[list[int], int, Block]:
+    """σ, its exponent, and each Ritz vector's coefficients.
+
+    With RᵀR = XᵀGX, R stands in for M·X, so small values are found as σ and never as σ².
+    """
+    images = Triangle.of(projected, min(bits, 56)).columns().mixed(basis, FULL)
+    exponent = int(images.exponents.max())
+    matrix = images.ints >> np.minimum(exponent - images.exponents, 63)[:, None]
+    _, sigma, right, shift = leading_triples(matrix.T, len(basis), want_left=False)
+    coefficients = Block(np.ascontiguousarray(right.T), np.full(len(basis), -ONE_BITS), FULL)
+    return sigma.tolist(), exponent + shift, basis.mixed(coefficients, FULL)
+
+
+def _negated_squares(sigma: list[int], exponent: int) -> Block:
+    return scalars([-value * value for value in sigma], 2 * exponent)
+
+
+def scalars(values: list[int], exponent: int) -> Block:
+    """values·2^exponent, each cut to its leading 60 bits, as weights."""
+    cuts = [max(value.bit_length() - 60, 0) for value in values]
+    ints: Ints = np.array([[value >> cut] for value, cut in zip(values, cuts, strict=True)])
+    return Block(ints, np.array(cuts) + exponent, FULL)
