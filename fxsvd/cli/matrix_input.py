@@ -34,6 +34,8 @@ class MatrixInput:
         """The scaled matrix. What the reader skips or reinterprets goes to standard error."""
         from fxsvd.files.read import read_noting
 
+        if self.path == "-" and sys.stdin is None:
+            raise click.UsageError("standard input is closed; name a file in place of -")
         source = sys.stdin.buffer if self.path == "-" else self.path
         scale = default_scale if self.scale is None else self.scale
         return read_noting(source, self.options, scale, functools.partial(say, "note"))

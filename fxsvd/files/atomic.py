@@ -21,8 +21,8 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
         with given.open("wb") if special else _replacing(Path(os.path.realpath(given))) as stream:
             yield stream
     except OSError as error:
-        error.filename, error.filename2 = os.fspath(path), None  # not the temporary file's name
-        raise
+        # The caller's name for the file, not the temporary one. The errno picks the subclass.
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
 
 
 @contextmanager

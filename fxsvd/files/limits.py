@@ -3,18 +3,20 @@
 from fxsvd.errors import FxFormatError
 from fxsvd.operators.stored import MAX_SIDE
 
-FREE_EXPANSION = 64 << 20
+# What may be unpacked at any ratio. A gzip file can hold text, which costs far more a byte to read.
+FREE_EXPANSION = {"gzip": 16 << 20, "npz": 64 << 20}
 EXPANSION_RATIO = 100
 FREE_SIDE = 1 << 24
 SIDE_PER_ENTRY = 16
 
 
-def check_expansion(packed: int, unpacked: int) -> None:
+def check_expansion(container: str, packed: int, unpacked: int) -> None:
     """Refuse compressed data that unpacks like a bomb."""
-    if unpacked > FREE_EXPANSION + EXPANSION_RATIO * packed:
+    free = FREE_EXPANSION[container]
+    if unpacked > free + EXPANSION_RATIO * packed:
         raise FxFormatError(
             f"{packed} compressed bytes unpack to {unpacked} or more, past the limit of "
-            f"{FREE_EXPANSION >> 20} MiB plus {EXPANSION_RATIO} times their size; "
+            f"{free >> 20} MiB plus {EXPANSION_RATIO} times their size; "
             "if you trust the file, store it uncompressed"
         )
 

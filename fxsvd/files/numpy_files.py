@@ -19,6 +19,7 @@ from fxsvd.numbers.messages import shown
 NPY_MAGIC, ZIP_MAGIC = b"\x93NUMPY", b"PK\x03\x04"
 Arrays = dict[str, NDArray[Any]]
 
+_PLACES = {"indices", "row", "col", "coords"}
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 
 
@@ -73,7 +74,7 @@ def _members(data: bytes) -> Arrays:
             members = archive.infolist()
             if not all(member.filename.endswith(".npy") for member in members):
                 raise FxFormatError("this zip archive is no .npz; save a spreadsheet as CSV")
-            check_expansion(len(data), sum(member.file_size for member in members))
+            check_expansion("npz", len(data), sum(member.file_size for member in members))
             return {member.filename[:-4]: _array(_unzip(archive, member)) for member in members}
     except FxError:
         raise
@@ -103,11 +104,17 @@ def _sparse(arrays: Arrays) -> Entries:
     import scipy.sparse
 
     layout, values = arrays["format"].astype(str).item(), _real(arrays["data"])
-    for name in arrays.keys() & {"shape", "indices", "indptr", "row", "col", "coords", "offsets"}:
+    for name in arrays.keys() & {"shape", "indptr", "offsets", *_PLACES}:
         if arrays[name].dtype.kind not in "iu":
             raise ValueError(f"{name} holds {arrays[name].dtype}")
     shape = tuple(arrays["shape"].tolist())
     check_shape(shape, values.size)
+    if values.size == 0 and not any(arrays[name].size for name in arrays.keys() & _PLACES):
+        # scipy would take memory for a block of whatever shape the empty array claims.
+        nowhere = np.zeros(0, np.int64)
+        return Entries(shape, nowhere, (nowhere, nowhere))
+    if layout == "dia":
+        return _diagonals(shape, values, arrays["offsets"])
     build: Any = getattr(scipy.sparse, f"{layout}_array", None)
     if layout in ("csr", "csc", "bsr"):
         matrix = build((values, arrays["indices"], arrays["indptr"]), shape=shape, copy=True)
@@ -118,11 +125,19 @@ def _sparse(arrays: Arrays) -> Entries:
     elif layout == "coo":
         places = arrays["coords"] if "coords" in arrays else (arrays["row"], arrays["col"])
         matrix = build((values, tuple(places)), shape=shape)
-    elif layout == "dia":
-        if (abs(arrays["offsets"].astype(float)) > 2 * max(shape)).any():
-            raise ValueError("an offset is far outside the matrix")
-        matrix = build((values, arrays["offsets"]), shape=shape)
     else:
         raise ValueError(f"unknown format {layout}")
     found = matrix.tocoo()
     return Entries(shape, found.data, (found.row.astype(np.int64), found.col.astype(np.int64)))
+
+
+def _diagonals(shape: tuple[int, ...], values: NDArray[Any], offsets: NDArray[Any]) -> Entries:
+    """scipy's DIA form. Its own conversion takes time for every row of every diagonal."""
+    if values.ndim != 2 or offsets.shape != values.shape[:1]:
+        raise ValueError("there must be one offset for each diagonal")
+    if (abs(offsets.astype(float)) > 2 * max(shape)).any():
+        raise ValueError("an offset is far outside the matrix")
+    columns = np.broadcast_to(np.arange(values.shape[1]), values.shape)
+    rows = columns - offsets.astype(np.int64)[:, None]
+    inside = (rows >= 0) & (rows < shape[0]) & (columns < shape[1])
+    return Entries(shape, values[inside], (rows[inside], columns[inside]))

@@ -49,7 +49,7 @@ def _gunzip(data: bytes) -> bytes:
         with gzip.GzipFile(fileobj=packed) as stream:
             while piece := stream.read(_PIECE):
                 unpacked.write(piece)
-                check_expansion(packed.tell(), unpacked.tell())
+                check_expansion("gzip", packed.tell(), unpacked.tell())
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise FxFormatError(f"the gzip data is damaged or cut short: {error}") from None
     return unpacked.getvalue()
@@ -59,7 +59,7 @@ def decode(data: bytes, encoding: str | None) -> str:
     """Text with "\\n" line ends. A stray byte can spoil a title, but never passes for a digit."""
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8-sig", "replace").read()
-    except (LookupError, UnicodeError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise FxFormatError(f"--encoding {encoding} cannot read it: {error}") from None
     if "\0" in text:
         raise FxFormatError(

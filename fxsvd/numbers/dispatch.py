@@ -145,7 +145,7 @@ def call_function(function: Any, arguments: tuple[Any, ...], options: dict[str, 
     if function in _RESHAPING:
         return _all_wrapped(function(*map(scaled_from, arguments), **options))
     if function not in _STRUCTURAL + _JOINING + _DESCRIBING:
-        raise _refusal(function.__name__)
+        raise _refusal(f"{function.__module__}.{function.__name__}".removeprefix("numpy."))
     if not arguments:
         raise _refusal(function.__name__, "its array given by keyword")
     first, *rest = arguments

@@ -130,6 +130,24 @@ def test_bad_input_is_one_line_and_code_2(run, command, message):
     assert Path("m.csv").read_text() == TEXT
 
 
+def test_closed_standard_input(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert run("eig -") == (2, "", "error: standard input is closed; name a file in place of -\n")
+
+
+def test_a_write_that_the_system_cuts_short_keeps_the_old_result(run):
+    resource = pytest.importorskip("resource")
+    assert run("eig m.csv -o r.fx")[0] == 0
+    before, limits = Path("r.fx").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        code, _, err = run("eig m.csv --scale 1 -o r.fx")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert code == 1 and err.startswith("error: r.fx: ")
+    assert Path("r.fx").read_bytes() == before and len(list(Path().iterdir())) == 2
+
+
 def test_an_interrupt_ends_quietly(run, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -94,8 +94,17 @@ def test_an_entry_that_is_not_finite_is_located():
         digest(written(np.save, np.array([[1], [np.nan]])))
 
 
+def test_work_follows_the_entries_not_the_shape():
+    shape, offsets = [1 << 20, 1 << 20], -np.arange(100_000)
+    diagonals = {"format": "dia", "data": np.ones((len(offsets), 1)), "offsets": offsets}
+    blocks = {"format": "bsr", "data": np.ones((0, *shape)), "indices": offsets[:0]}
+    for arrays, count in ((diagonals, len(offsets)), (blocks | {"indptr": [0, 0]}, 0)):
+        matrix = read_matrix(io.BytesIO(written(np.savez, shape=shape, **arrays)))
+        assert matrix.scaled.tolist() == [1 << 32] * count
+
+
 def test_bombs_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "FREE_EXPANSION", 1 << 16)
+    monkeypatch.setattr(limits, "FREE_EXPANSION", {"gzip": 1 << 16, "npz": 1 << 16})
     zeros = np.zeros((1000, 1000))
     for data in (gzip.compress(written(np.save, zeros)), written(np.savez_compressed, zeros)):
         with pytest.raises(FxFormatError, match="past the limit"):

@@ -187,6 +187,11 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch, fault):
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"m.fx": b"old"}
 
 
+def test_an_error_names_the_callers_path(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"m\.fx'$"):
+        save(tmp_path / "absent" / "m.fx", DENSE)
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
 def test_saving_keeps_links_and_permissions(tmp_path):
     (tmp_path / "private").touch(0o600)

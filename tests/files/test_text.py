@@ -247,6 +247,7 @@ def test_the_suggested_scale_fits(value, error):
         ("1 2", {"format": "xlsx"}),
         ("1 2", {"skip_rows": -1}),
         ("1 2", {"encoding": "nonesuch"}),
+        ("1 2", {"encoding": 3}),
     ],
 )
 def test_no_option_is_ignored(text, options):
