@@ -35,7 +35,9 @@ def test_svd_prints_and_stores_the_librarys_result(run):
     assert (code, err) == (0, "")
     assert "5.0000000000" in out and "3.0000000000" in out and expected.digest() in out
     stored = fxsvd.load("r.fx")
-    assert (stored.digest(), stored.origin) == (expected.digest(), expected.origin)
+    assert (stored.digest(), stored.profile) == (expected.digest(), "fx1")
+    assert stored.origin.parameters == expected.origin.parameters
+    assert stored.origin.input_digest == fxsvd.operator(MATRIX).digest()
 
 
 def test_json_from_standard_input_keeps_notes_apart(run, monkeypatch):

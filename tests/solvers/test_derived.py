@@ -1,3 +1,4 @@
+import math
 from fractions import Fraction
 
 import mpmath
@@ -8,6 +9,7 @@ from fxsvd.errors import FxOverflowError, FxValueError
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.field import LIMIT, ONE
 from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.units import nearest
 from fxsvd.solvers import derived
 from fxsvd.solvers.derived import effective_rank, embedding, pseudoinverse, rank, reconstruct
 
@@ -61,6 +63,29 @@ def test_embeddings_are_good_to_half_a_unit(on_both, spectrum, unit_rows):
             exact = mpmath.matrix([x * mpmath.sqrt(s) for x, s in zip(row, spectrum, strict=True)])
             exact *= ONE / (mpmath.norm(exact) or 1) if unit_rows else 2**-16
             assert mpmath.norm(exact - mpmath.matrix(found), mpmath.inf) < 0.501
+
+
+def specified_row(row, spectrum, unit_rows):
+    """One row of an embedding, step by step as specs/derived.md has it."""
+    exponents = [(124 - s.bit_length()) // 2 for s in spectrum]
+    terms = [
+        (x, x * math.isqrt(s * 4**e), e) for x, s, e in zip(row, spectrum, exponents, strict=True)
+    ]
+    if not unit_rows or not any(product for _, product, _ in terms):
+        return [nearest(product, 2 ** (e + 16)) for _, product, e in terms]
+    top = max(x.bit_length() - e for x, product, e in terms if product)
+    parts = [math.trunc(Fraction(product, 2 ** max(top + e + 14, 0))) for _, product, e in terms]
+    reciprocal = 2**108 // math.isqrt(sum(part**2 for part in parts))
+    return [nearest(part * reciprocal, 2**76) for part in parts]
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA)
+@pytest.mark.parametrize("unit_rows", [False, True])
+def test_embeddings_have_the_specified_bits(spectrum, unit_rows):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(-(2**46), 2**46, (300, 4)) >> rng.integers(0, 60, (300, 4))
+    found = embedding(FxArray.from_scaled(rows), FxArray.from_scaled(spectrum), unit_rows)
+    assert found.scaled.tolist() == [specified_row(x, spectrum, unit_rows) for x in rows.tolist()]
 
 
 def test_embeddings_at_the_end_of_the_range(backend):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from fxsvd import tru
+from fxsvd import svd, tru
 from fxsvd.errors import FxValueError
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.fx import Fx
@@ -21,10 +21,6 @@ def residues(lines):
     return [[int(word, 16) for word in line.split()] for line in lines]
 
 
-def raw(scaled):
-    return FxArray.from_scaled(scaled).raw.tolist()
-
-
 def test_arithmetic_gives_the_crates_outputs(crate, backend):
     a, b, *expected = FxArray.from_raw(residues(crate["arithmetic"])).T
     found = [tru.add(a, b), tru.sub(a, b), tru.mul(a, b), tru.div(a, abs(b)), tru.sqrt(a)]
@@ -32,6 +28,7 @@ def test_arithmetic_gives_the_crates_outputs(crate, backend):
 
 
 @pytest.mark.parametrize("storage", ["dense", "sparse"])
+@pytest.mark.filterwarnings("ignore::fxsvd.errors.ConvergenceWarning")
 def test_svd_gives_the_crates_outputs(crate, backend, storage):
     for case in crate["svd"]:
         entries = FxArray.from_raw(residues(case["matrix"]))
@@ -39,9 +36,23 @@ def test_svd_gives_the_crates_outputs(crate, backend, storage):
         matrix = as_operator(entries)
         if storage == "sparse":
             matrix = sparse(entries[rows, columns], rows, columns, entries.shape)
-        u, sigma, v = tru_svd(len(entries), *tru_products(matrix), case["k"], case["iters"])
+        u, sigma, vt = svd(matrix, case["k"], case["iters"], profile="tru-0.1")
         expected = residues(case["u"]), residues([case["sigma"]])[0], residues(case["v"])
-        assert (raw(u.T), raw(sigma), raw(v.T)) == expected, case["name"]
+        assert (u.T.raw.tolist(), sigma.raw.tolist(), vt.raw.tolist()) == expected, case["name"]
+
+
+@pytest.mark.filterwarnings("ignore::fxsvd.errors.ConvergenceWarning")
+def test_the_crates_faults_are_kept_and_flagged():
+    def solve(matrix, k):
+        result = svd(matrix, k, 60, profile="tru-0.1")
+        assert result.converged is False
+        return result.sigma.to_float()
+
+    rng = np.random.default_rng(0)
+    assert np.count_nonzero(solve(np.eye(32), 20) == 0) == 7
+    assert solve(np.diag([100000, 3, 1]), 3)[0] == pytest.approx(37550.8, abs=0.1)
+    assert not solve(1e-6 * rng.normal(size=(5, 5)), 2).any()
+    assert solve(rng.normal(size=(20, 3)) @ rng.normal(size=(3, 20)), 8)[3] > 0.01
 
 
 def test_every_iteration_is_reported():
