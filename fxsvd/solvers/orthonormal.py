@@ -60,30 +60,39 @@ def _balance(gram: Cells, exponents: Cells, out: Cells, halves: Cells) -> None:
                         out[j, i] = min(shifted(gram[j, i], down), ONE - 1)
 
 
-def with_fresh(block: Block, kept: NDArray[np.bool_], start: StartVectors) -> Block:
-    """`block` with a new start vector in place of each that is not kept."""
-    dropped = np.flatnonzero(~kept)
-    order = np.arange(len(block))
-    order[dropped] = len(block) + np.arange(len(dropped))
-    fresh = start.take(len(dropped), block.length).rounded(block.bits)
-    return block.joined(fresh)[order.tolist()]
+def factored(block: Block, floor_bits: int) -> tuple[Block, Triangle]:
+    """The block with its exponents set to zero, and the factor of that.
 
-
-def orthonormalized(block: Block, start: StartVectors) -> tuple[Block, Triangle]:
-    """Each vector made orthonormal to those before it, and the factor of the block as given.
-
-    A vector that depends on those before it is replaced by a start vector.
+    The span is the same, and short vectors keep their precision beside long ones.
     """
-    first = factor = Triangle.of(block.inner(block, lower=True), DEPENDENT_BITS)
+    block = block.with_exponents(np.zeros(len(block), np.int64))
+    return block, Triangle.of(block.inner(block, lower=True), floor_bits)
+
+
+def independent(block: Block, factor: Triangle, floor_bits: int, start: StartVectors) -> tuple[Block, Triangle]:
+    """What `factored` gave, with start vectors in place of the dependent ones."""
+    while len(dropped := np.flatnonzero(~factor.kept)):
+        order = np.arange(len(block))
+        order[dropped] = len(block) + np.arange(len(dropped))
+        fresh = start.take(len(dropped), block.length).rounded(block.bits)
+        block, factor = factored(block.joined(fresh)[order.tolist()], floor_bits)
+    return block, factor
+
+
+def orthonormalized(block: Block, start: StartVectors) -> tuple[Block, Block]:
+    """Each vector made orthonormal to those before it, and the length that was new in each.
+
+    A vector that depends on those before it has length 0, and is replaced by a start vector.
+    """
+    bare, factor = factored(block, DEPENDENT_BITS)
+    lengths = Block(factor.r.diagonal()[:, None], factor.exponents + block.exponents, FULL)
     while True:
-        if factor.kept.all():
-            block = block.mixed(factor.inverse(), block.bits)
-            # Cancellation magnifies the roundings, so a pass counts only if it had little to do.
-            if factor.r.diagonal().min() >= ONE // 4:
-                return block, first
-        else:
-            block = with_fresh(block, factor.kept, start)
-        factor = Triangle.of(block.inner(block, lower=True), DEPENDENT_BITS)
+        bare, factor = independent(bare, factor, DEPENDENT_BITS, start)
+        block = bare.mixed(factor.inverse(), bare.bits)
+        # Cancellation magnifies the roundings, so a pass counts only if it had little to do.
+        if factor.r.diagonal().min() >= ONE // 4:
+            return block, lengths
+        bare, factor = factored(block, DEPENDENT_BITS)
 
 
 def projected_out(block: Block, basis: Block, bits: int, lower: bool = False) -> Block:

@@ -13,7 +13,7 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.composed import check_cancellation
 from fxsvd.operators.grid import MOVE_BITS, on_grid
 from fxsvd.solvers.direct.svd import GridTriples
-from fxsvd.solvers.orthonormal import Triangle, orthonormalized
+from fxsvd.solvers.orthonormal import orthonormalized
 from fxsvd.solvers.start import StartVectors
 from fxsvd.solvers.subspace.iteration import Outcome
 
@@ -30,8 +30,8 @@ def triples(matrix: Operator, outcome: Outcome, k: int, start: StartVectors) -> 
     )
     if verdict.converged < k:
         right, _ = orthonormalized(right, start)
-    left, factor = orthonormalized(matrix.times(right, right.bits), start)
-    sigma = _values(factor, right)
+    left, lengths = orthonormalized(matrix.times(right, right.bits), start)
+    sigma = _values(lengths, right)
     (u, u_moved), (v, v_moved) = on_grid(left), on_grid(right)
     # Rounding one vector by δ adds at most σ₁·δ to one residual and σ·δ to the other.
     moves = zip(sigma.tolist(), u_moved, v_moved, verdict.residuals, strict=True)
@@ -48,15 +48,16 @@ def triples(matrix: Operator, outcome: Outcome, k: int, start: StartVectors) -> 
 def _units(size: int) -> int:
     """A whole number of units that is no less than a size given as its `lg`."""
     whole, fraction = divmod(size + BIT // 64, BIT)
+    # 1 + f is at least 2^f, and `BIT + fraction` is 1 + f in units.
     return ((BIT + fraction) << max(whole, 0) >> max(-whole, 0)) + 1
 
 
-def _values(factor: Triangle, right: Block) -> Ints:
+def _values(lengths: Block, right: Block) -> Ints:
     """The length of M·v that is new beside the earlier vectors, over that of v, in units."""
-    exponents = (factor.exponents - right.exponents + FRACTION_BITS + 1).tolist()
+    exponents = (lengths.exponents - right.exponents + FRACTION_BITS + 1).tolist()
     values = []
     for pivot, square, e in zip(
-        factor.r.diagonal().tolist(), right.squares(), exponents, strict=True
+        lengths.ints[:, 0].tolist(), right.squares(), exponents, strict=True
     ):
         twice = math.isqrt((pivot * pivot << max(2 * e, 0) >> max(-2 * e, 0)) // square)
         values.append(twice + 1 >> 1)

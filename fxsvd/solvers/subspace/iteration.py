@@ -50,11 +50,10 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
             if DEBUG:
                 print("  done", iteration, ritz.vectors.bits, max(verdict.excess) / 2**32)
             return Outcome(ritz, verdict, iteration)
-        grow = steering.stalled(verdict)
-        plan = steering.plan(ritz, verdict)
+        plan, grow = steering.plan(ritz, verdict)
         if DEBUG:
             print(
-                f"  it {iteration} l={columns} w={ritz.vectors.bits}/{verdict.full_bits} excess={max(verdict.excess) / 2**32:.1f} conv={verdict.converged} canc={max(ritz.cancelled[:k])},{max(ritz.cancelled)} untr={plan.trusted.count(False)} -> deg {plan.degrees[0]}..{plan.degrees[-1]} sum={sum(plan.degrees) - columns} defl={plan.deflated} bits={plan.bits} spread={plan.spread} prom={steering._promised / 2**32:.1f} held={steering._held_back} {'GROW' if grow else ''}"
+                f"  it {iteration} l={columns} w={ritz.vectors.bits}/{verdict.full_bits} excess={max(verdict.excess) / 2**32:.1f} conv={verdict.converged} canc={max(ritz.cancelled[:k])},{max(ritz.cancelled)} untr={plan.trusted.count(False)} -> deg {plan.degrees[0]}..{plan.degrees[-1]} sum={sum(plan.degrees) - columns} defl={plan.deflated} bits={plan.bits} spread={plan.spread} prom={steering._promised / 2**32:.1f} clear={steering._clearance} {'GROW' if grow else ''}"
             )
         block, spread = filtered(ritz, gram, plan), plan.spread
         if grow and (extra := min(columns // 2, most_columns(k, n) - columns)):

@@ -10,13 +10,13 @@ from fxsvd.exact.types import Ints
 from fxsvd.operators.grid import log_norms
 from fxsvd.solvers.direct.arithmetic import ONE_BITS
 from fxsvd.solvers.direct.svd import leading_triples
-from fxsvd.solvers.orthonormal import Triangle, projected_out, with_fresh
+from fxsvd.solvers.orthonormal import Triangle, factored, independent, projected_out
 from fxsvd.solvers.start import StartVectors
 from fxsvd.solvers.subspace.gram import Gram
 
 # Past this many bits between σ₁ and σₖ, what rounding leaves of the leading vectors in the
-# others would swamp their residuals.
-STEEP = 8
+# others would swamp their residuals, and past the second so would what one projection leaves.
+STEEP = (8, 30)
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,15 @@ class Ritz:
 
 def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVectors) -> Ritz:
     bits = block.bits
-    block, basis = _independent(block, start)
+    floor_bits = min(2 * bits - 4, 44)
+    block, factor = independent(*factored(block, floor_bits), floor_bits, start)
     images = gram.times(block, bits, spread)
-    sigma, exponent, rotation = _small_problem(images.inner(block, lower=True), basis, bits)
+    sigma, exponent, rotation = _small_problem(images.inner(block, lower=True), factor.inverse(), bits)
     # A vector's exponent is the size of its last place, so this is the largest rounding in each sum.
     roundings = rotation.weighted(images.exponents, FULL).exponents + FULL
     vectors, images = block.mixed(rotation, bits), images.mixed(rotation, bits)
     residuals = images.combined(1, (vectors, _negated_squares(sigma, exponent)), bits=bits)
-    if sigma[0] > sigma[k - 1] << STEEP:
+    for _ in range(sum(sigma[0] > sigma[k - 1] << steep for steep in STEEP)):
         residuals = projected_out(residuals, vectors, bits, lower=True)
     spread_over_entries = lg(block.length) // 2 - BIT
     return Ritz(
@@ -57,16 +58,6 @@ def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVec
         (roundings * BIT + spread_over_entries).tolist(),
         (rotation.exponents + FULL - vectors.exponents).tolist(),
     )
-
-
-def _independent(block: Block, start: StartVectors) -> tuple[Block, Block]:
-    """The block with dependent vectors replaced, and the coefficients that orthonormalize it."""
-    while True:
-        block = block.with_exponents(np.zeros(len(block), np.int64))
-        factor = Triangle.of(block.inner(block, lower=True), min(2 * block.bits - 4, 44))
-        if factor.kept.all():
-            return block, factor.inverse()
-        block = with_fresh(block, factor.kept, start)
 
 
 def _small_problem(projected: Block, basis: Block, bits: int) -> tuple[list[int], int, Block]:

@@ -29,9 +29,9 @@ class Judgement:
 
 
 def judge(ritz: Ritz, k: int, scale: int, accept_ties: bool) -> Judgement:
-    sigma, exponent = ritz.sigma, ritz.exponent
+    sigma, exponent, n = ritz.sigma, ritz.exponent, ritz.vectors.length
     # Rounding a unit vector to the grid moves it by about this many units.
-    rounding = lg(8 + math.isqrt(ritz.vectors.length))
+    rounding = lg(8 + math.isqrt(n))
     top = lg(sigma[0], exponent)
     unseen = min(-(FRACTION_BITS + 4) * BIT - rounding, top - 28 * BIT)
     floor = max(top - 49 * BIT, scale - 52 * BIT, unseen, _LEAST_FLOOR)
@@ -39,11 +39,13 @@ def judge(ritz: Ritz, k: int, scale: int, accept_ties: bool) -> Judgement:
     tolerances = []
     for value, size in zip(sigma[:k], values, strict=False):
         tolerance = size + rounding - 34 * BIT
-        tied = k < len(sigma) and value - sigma[k] <= value >> 25
-        if not (tied and accept_ties):
+        if k == len(sigma) or value - sigma[k] > value >> 25:
             # σ is off by up to residual² / gap.
             gap = max(lg(value - sigma[-1], exponent), size - 24 * BIT)
             tolerance = min(tolerance, (size + gap) // 2 - 24 * BIT)
+        elif not accept_ties:
+            # A value just above a wide cluster shows as 1/√n of its lead over the cluster.
+            tolerance = min(tolerance, size - 25 * BIT - lg(n) // 2)
         tolerances.append(max(tolerance, floor))
     sizes = zip(ritz.residual_sizes, ritz.noise_sizes, values[:k], strict=False)
     residuals = [max(residual, noise) - size for residual, noise, size in sizes]
