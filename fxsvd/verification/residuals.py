@@ -12,6 +12,7 @@ from fxsvd.exact.products import deep_product, width_of
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.operators.base import Operator
+from fxsvd.operators.callback import Callbacks
 from fxsvd.verification.dyadic import Dyadic, by_columns, combine, peak, times
 from fxsvd.verification.rational import FINE_BITS, UNIT, root_above
 from fxsvd.verification.sums import column_squares, squares_and_dots
@@ -120,11 +121,18 @@ def meets_contract(residuals: Residuals, shape: tuple[int, int], sigma: Ints) ->
     return max(residuals.norms, default=0) <= limits.residual and residuals.skew <= limits.skew
 
 
+def _image(matrix: Operator, x: Ints) -> Dyadic:
+    # `verify` refuses callbacks, but a solver reports residuals against what they return.
+    if isinstance(matrix, Callbacks):
+        return Dyadic.of(matrix.on_grid(x), FRACTION_BITS)
+    return times(matrix, Dyadic.of(x, FRACTION_BITS))
+
+
 def _side(matrix: Operator, x: Ints, y: Ints, values: Ints) -> Side:
     if not len(values):
         return Side([], [], y)
     own = Dyadic.of(y, FRACTION_BITS)
-    images, dots = squares_and_dots(times(matrix, Dyadic.of(x, FRACTION_BITS)), y, FRACTION_BITS)
+    images, dots = squares_and_dots(_image(matrix, x), y, FRACTION_BITS)
     # With exact sums, ‖M·x‖² − 2σ·yᵀMx + σ²‖y‖² loses nothing, and no residual block is formed.
     sigma = [value * UNIT for value in values.tolist()]
     squares = [

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import fxsvd
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import LIMIT
+from fxsvd.operators.callback import Callbacks
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.dyadic import SATURATED, Dyadic, combine, times
 from fxsvd.verification.norms import norm_bound
@@ -116,6 +117,17 @@ def test_a_right_result_meets_the_contract(make):
     result = make.triples(a, 3)
     arrays = result.u.scaled, result.sigma.scaled, result.v.scaled
     assert meets_contract(svd_residuals(fxsvd.operator(a), *arrays), a.shape, arrays[1])
+
+
+def test_callbacks_have_residuals_but_no_verdict(make):
+    a = np.arange(12).reshape(4, 3) ** 2
+    stored, result = fxsvd.operator(a), make.triples(a, 2)
+    functions = {"forward": stored.__matmul__, "backward": stored.T.__matmul__}
+    called = Callbacks(a.shape, functions, blockwise=False, seed=0)
+    arrays = result.u.scaled, result.sigma.scaled, result.v.scaled
+    assert svd_residuals(called, *arrays).norms == svd_residuals(stored, *arrays).norms
+    with pytest.raises(fxsvd.FxTypeError, match="no exact product"):
+        fxsvd.verify(called, result)
 
 
 def test_norm_bound(make):
