@@ -4,9 +4,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from fxsvd.api.origin import Origin
 
 import fxsvd
+from fxsvd.api.origin import Origin
 from fxsvd.cli import main
 
 
