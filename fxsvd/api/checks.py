@@ -3,12 +3,19 @@
 import warnings
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
 
 from fxsvd.errors import ConvergenceError, ConvergenceWarning, FxTypeError, FxValueError
+from fxsvd.numbers.field import ONE
 from fxsvd.numbers.messages import shown
 
-Result = TypeVar("Result")
+if TYPE_CHECKING:
+    from fxsvd.api.eig_result import Eig
+    from fxsvd.api.svd_result import Svd
+
+Result = TypeVar("Result", "Svd", "Eig")
 
 
 def whole_number(name: str, value: object, minimum: int = 0) -> int:
@@ -31,16 +38,18 @@ def function(name: str, value: object, optional: bool = False) -> None:
         raise FxTypeError(f"{name} must be a function, not a {type(value).__name__}")
 
 
-def settle(result: Result, converged: bool, iterations: int, iters: int | None) -> Result:
+def settle(result: Result, iters: int | None) -> Result:
     """`result`, with a warning if the caller's own bound ran out and an error if the default did.
 
     Call it from the public function, so that the warning points at that function's caller.
     """
-    if converged:
+    if result.converged:
         return result
-    message = f"the solver had not converged after {iterations} iterations"
+    assert result.iterations is not None and result.residual is not None
+    worst = np.max(result.residual.scaled, initial=0) / ONE
+    message = f"not converged after {result.iterations} iterations, at a residual of {worst:.3g}"
     if iters is None:
         raise ConvergenceError(f"{message}; this error's `result` is what it reached", result)
-    advice = "raise iters or leave it out" if iterations >= iters else "it can get no closer"
+    advice = "raise iters or leave it out" if result.iterations >= iters else "it can get no closer"
     warnings.warn(f"{message}; {advice}", ConvergenceWarning, stacklevel=3)
     return result

@@ -6,7 +6,7 @@ import numpy as np
 
 from fxsvd.api.checks import choice
 from fxsvd.api.eig_result import Eig
-from fxsvd.api.origin import Origin
+from fxsvd.api.origin import Origin, input_digest
 from fxsvd.api.symmetry import slack_bits, symmetric_dense
 from fxsvd.errors import FxValueError
 from fxsvd.numbers.array import FxArray
@@ -40,7 +40,9 @@ def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
         vectors=FxArray.adopt(vectors.reshape(scaled.shape)),
         converged=True,
         profile="fx1",
-        origin=Origin("eigh", {"method": method, "sign": sign}, None),
+        origin=Origin(
+            "eigh", {"method": method, "sign": sign}, input_digest(FxArray.adopt(scaled))
+        ),
     )
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fxsvd.api.checks import choice, function, settle, whole_number
-from fxsvd.api.origin import Origin
+from fxsvd.api.origin import Origin, input_digest
 from fxsvd.api.profiles import PROFILES, fx1_solution, tru_solution
 from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxError, FxValueError
@@ -35,14 +35,17 @@ def svd(
     The profile "tru-0.1" gives the Rust crate's bits for a square matrix, and needs `iters`.
     """
     k, iters = checked_arguments(k, iters, profile, progress)
-    if not is_array(A):
-        solution = solve_one(as_operator(A), k, iters, profile, progress)
-    elif (scaled := scaled_from(A, refuse_loss=True)).ndim > 2:
-        solution = _solve_stack(scaled, k, iters, profile, progress)
+    given = _converted(A)
+    if isinstance(given, FxArray) and given.ndim > 2:
+        solution, digest = (
+            _solve_stack(given.scaled, k, iters, profile, progress),
+            input_digest(given),
+        )
     else:
-        solution = solve_one(DenseMatrix(scaled), k, iters, profile, progress)
-    result = as_result(solution, profile, Origin("svd", {"k": k, "iters": iters}))
-    return settle(result, solution.converged, solution.iterations, iters)
+        matrix = as_operator(given)
+        solution, digest = solve_one(matrix, k, iters, profile, progress), matrix.digest()
+    result = as_result(solution, profile, Origin("svd", {"k": k, "iters": iters}, digest))
+    return settle(result, iters)
 
 
 dense_svd = svd
@@ -50,9 +53,13 @@ dense_svd = svd
 
 def pinv(A: object, tol: object = None) -> FxArray:
     """The pseudoinverse of a matrix or a stack. Singular values up to `tol` count as zero."""
-    matrix = FxArray.adopt(scaled_from(A, refuse_loss=True)) if is_array(A) else as_operator(A)
+    matrix = _converted(A)
     full = svd(matrix, min(matrix.shape[-2:], default=0))
     return derived.pseudoinverse(full.u, full.sigma, full.v, tol)
+
+
+def _converted(A: object) -> FxArray | Operator:
+    return FxArray.adopt(scaled_from(A, refuse_loss=True)) if is_array(A) else as_operator(A)
 
 
 def checked_arguments(

@@ -1,19 +1,25 @@
 """The rule for which matrices count as symmetric (specs/eigh.md)."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.errors import FxValueError
+from fxsvd.exact.block import FULL, Block
+from fxsvd.exact.logarithm import BIT
 from fxsvd.exact.types import Ints
+from fxsvd.numbers.field import ONE
 from fxsvd.numbers.fx import Fx
-
-if TYPE_CHECKING:
-    from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.base import Operator
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.grid import log_norms
+from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.solvers.start import StartVectors
 
 # Mirrored entries may differ by one unit plus 2^-bits of the matrix's largest entry.
 SLACK_BITS = 40
+COMPOSED_SLACK_BITS = 28
 _NARROW_SLACK_BITS = {"float32": 18, "float16": 8}
 
 
@@ -22,6 +28,35 @@ def slack_bits(source: object) -> int:
     dtype = getattr(source, "dtype", None)
     narrow = isinstance(dtype, np.dtype) and dtype.itemsize < 8
     return _NARROW_SLACK_BITS.get(str(dtype), SLACK_BITS) if narrow else SLACK_BITS
+
+
+def symmetric_operator(matrix: Operator, bits: int) -> Operator:
+    """A stored matrix made symmetric, or a composed one that has been checked on a probe."""
+    if matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
+        raise FxValueError(f"A has shape {matrix.shape}, and must be square and not empty")
+    if isinstance(matrix, DenseMatrix):
+        scaled = symmetric_dense(matrix.scaled, bits)
+        return matrix if scaled is matrix.scaled else DenseMatrix(scaled)
+    if isinstance(matrix, SparseMatrix):
+        return symmetric_sparse(matrix, bits)
+    _probe_symmetry(matrix)
+    return matrix
+
+
+def _probe_symmetry(matrix: Operator) -> None:
+    def skew(x: Block) -> Block:
+        return matrix.times(x, FULL).combined(1, (matrix.T.times(x, FULL), -1), bits=FULL)
+
+    order = matrix.shape[0]
+    probe = StartVectors(matrix.digest(), "fxsvd probe 1").take(1, order)
+    gap = skew(probe)
+    if log_norms(gap)[0] > matrix.scale + log_norms(probe)[0] - COMPOSED_SLACK_BITS * BIT:
+        i = int(np.abs(gap.ints).argmax())
+        j = int(np.abs(skew(Block.of(np.eye(1, order, i, np.int64), 0, FULL)).ints).argmax())
+        entry, mirrored = (
+            matrix.on_grid(ONE * np.eye(order, 1, -c, np.int64))[r, 0] for r, c in ((i, j), (j, i))
+        )
+        raise _refusal((i, j), entry, mirrored)
 
 
 def symmetric_dense(scaled: Ints, bits: int = SLACK_BITS) -> Ints:
@@ -37,7 +72,7 @@ def symmetric_dense(scaled: Ints, bits: int = SLACK_BITS) -> Ints:
     return mean
 
 
-def symmetric_sparse(matrix: "SparseMatrix", bits: int = SLACK_BITS) -> "SparseMatrix":
+def symmetric_sparse(matrix: SparseMatrix, bits: int = SLACK_BITS) -> SparseMatrix:
     """`symmetric_dense` for a square sparse matrix, with the same result and the same errors."""
     order = matrix.shape[0]
     rows, columns = np.repeat(np.arange(order), np.diff(matrix.indptr)), matrix.indices

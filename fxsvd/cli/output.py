@@ -79,7 +79,9 @@ def solve_and_report(
             if error.result is None:
                 raise
             result = error.result
-    result = _with_input(result, matrix, source.scale or 0)
+    assert result.origin is not None
+    origin = dataclasses.replace(result.origin, scale=source.scale or 0)
+    result = dataclasses.replace(result, origin=origin)
     # The files come first, so that a closed pipe cannot cost them.
     if output.result:
         save(output.result, result)
@@ -90,16 +92,6 @@ def solve_and_report(
     if result.converged is False:
         remedy = "raise --iters" + (" or use --profile fx1" if result.profile == "tru-0.1" else "")
         raise Failure(Exit.NOT_CONVERGED, f"the result has not converged; {remedy}")
-
-
-def _with_input(result: "Svd | Eig", matrix: "FxArray | SparseMatrix", scale: int) -> "Svd | Eig":
-    """The result with the scale and digest of its input, which not every solver needs to take."""
-    from fxsvd.operators.build import as_operator
-
-    assert result.origin is not None
-    digest = result.origin.input_digest or as_operator(matrix).digest()
-    origin = dataclasses.replace(result.origin, input_digest=digest, scale=scale)
-    return dataclasses.replace(result, origin=origin)
 
 
 def _check_targets(source: MatrixInput, output: Output) -> None:

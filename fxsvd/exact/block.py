@@ -86,7 +86,7 @@ class Block:
     def with_exponents(self, exponents: Ints) -> Self:
         return type(self)(self.ints, exponents, self.bits)
 
-    def shifted(self, places: int) -> Self:
+    def shifted(self, places: int | Ints) -> Self:
         """The vectors times 2^places."""
         return self.with_exponents(self.exponents + places)
 
@@ -141,6 +141,11 @@ class Block:
         ints, exponents = primitives().combine(vectors, mantissas, exponents, precision, bits)
         return Block(ints, exponents, bits)
 
+    def aligned(self) -> tuple[Ints, int]:
+        """The vectors floored to their greatest exponent, and that exponent."""
+        exponent = int(self.exponents.max())
+        return self.ints >> np.minimum(exponent - self.exponents, 63)[:, None], exponent
+
     def digest(self) -> str:
         """SHA-256 of the exponents and then the vectors, as little-endian int64."""
         parts = (self.exponents, self.ints)
@@ -149,6 +154,17 @@ class Block:
 
 Weight = Block | int
 """A whole number, one scalar for every vector, or a scalar for each."""
+
+
+def scalars(values: list[int], exponent: int) -> Block:
+    """values·2^exponent as weights, each floored to its leading 60 bits."""
+    cuts = [max(value.bit_length() - 60, 0) for value in values]
+    ints = np.array([value >> cut for value, cut in zip(values, cuts, strict=True)], np.int64)
+    return Block(ints[:, None], np.array(cuts, np.int64) + exponent, FULL)
+
+
+def identity(order: int, bits: int) -> Block:
+    return Block.of(np.eye(order, dtype=np.int64), 0, bits)
 
 
 @kernel

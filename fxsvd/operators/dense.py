@@ -38,6 +38,9 @@ class DenseMatrix(StoredMatrix):
     def restricted(self, rows: Ints, columns: Ints) -> "DenseMatrix":
         return DenseMatrix(self.scaled[np.ix_(rows, columns)])
 
+    def diagonal(self) -> Ints:
+        return self.scaled.diagonal()
+
     def largest_square_norm(self) -> int:
         m, n = self.shape
         return max(row_squares(np.arange(m + 1) * n, for_kernel(self.scaled).ravel()), default=0)

@@ -52,6 +52,12 @@ class SparseMatrix(StoredMatrix):
             (len(rows), len(columns)), indptr, renumbered[self.indices], self.scaled
         )
 
+    def diagonal(self) -> Ints:
+        entries = np.zeros(self.shape[0], np.int64)
+        own = np.repeat(np.arange(len(entries)), np.diff(self.indptr)) == self.indices
+        entries[self.indices[own]] = self.scaled[own]
+        return entries
+
     def largest_square_norm(self) -> int:
         return max(row_squares(self.indptr, self.scaled), default=0)
 

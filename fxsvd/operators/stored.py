@@ -71,6 +71,10 @@ class StoredMatrix(Operator):
         """The submatrix on ascending `rows` and `columns` that take in every nonzero entry."""
 
     @abstractmethod
+    def diagonal(self) -> Ints:
+        """The diagonal of a square matrix."""
+
+    @abstractmethod
     def largest_square_norm(self) -> int:
         """The largest sum of squared entries in any row."""
 

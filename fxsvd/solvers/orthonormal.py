@@ -69,7 +69,9 @@ def factored(block: Block, floor_bits: int) -> tuple[Block, Triangle]:
     return block, Triangle.of(block.inner(block, lower=True), floor_bits)
 
 
-def independent(block: Block, factor: Triangle, floor_bits: int, start: StartVectors) -> tuple[Block, Triangle]:
+def independent(
+    block: Block, factor: Triangle, floor_bits: int, start: StartVectors
+) -> tuple[Block, Triangle]:
     """What `factored` gave, with start vectors in place of the dependent ones."""
     while len(dropped := np.flatnonzero(~factor.kept)):
         order = np.arange(len(block))

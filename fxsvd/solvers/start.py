@@ -15,8 +15,8 @@ SEGMENT = 1 << 16
 class StartVectors:
     """An endless sequence of vectors that nobody can know before the key is fixed."""
 
-    def __init__(self, key: str) -> None:
-        self._prefix, self._used = b"fxsvd start 1\0" + bytes.fromhex(key), 0
+    def __init__(self, key: str, tag: str = "fxsvd start 1") -> None:
+        self._prefix, self._used = tag.encode() + b"\0" + bytes.fromhex(key), 0
 
     def take(self, count: int, length: int) -> Block:
         """The next `count` vectors."""

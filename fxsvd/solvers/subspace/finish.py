@@ -5,29 +5,28 @@ import math
 import numpy as np
 
 from fxsvd.exact.block import Block, width_for
-from fxsvd.exact.logarithm import BIT, lg, whole_bits
+from fxsvd.exact.logarithm import BIT, lg
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.numbers.messages import range_error
 from fxsvd.operators.base import Operator
-from fxsvd.operators.composed import check_cancellation
+from fxsvd.operators.composed import Composed, check_cancellation
 from fxsvd.operators.grid import MOVE_BITS, on_grid
 from fxsvd.solvers.direct.svd import GridTriples
 from fxsvd.solvers.orthonormal import orthonormalized
 from fxsvd.solvers.start import StartVectors
 from fxsvd.solvers.subspace.iteration import Outcome
+from fxsvd.solvers.subspace.tolerance import bits_for_values
 
 
 def triples(matrix: Operator, outcome: Outcome, k: int, start: StartVectors) -> GridTriples:
     """The leading k triples, in the order of the Ritz values and with no sign rule."""
     ritz, verdict, _ = outcome
     top = lg(ritz.sigma[0], ritz.exponent)
-    check_cancellation(matrix.scale, top)
-    # σ is wanted to a small part of a unit, or as far as working precision goes.
-    for_values = min(whole_bits(top) + FRACTION_BITS + 4, 51)
-    right = ritz.vectors[:k].rounded(
-        width_for(max(verdict.full_bits, ritz.vectors.bits, for_values))
-    )
+    if isinstance(matrix, Composed):
+        check_cancellation(matrix.scale, top)
+    bits = width_for(max(verdict.full_bits, ritz.vectors.bits, bits_for_values(top)))
+    right = ritz.vectors[:k].rounded(bits)
     if verdict.converged < k:
         right, _ = orthonormalized(right, start)
     left, lengths = orthonormalized(matrix.times(right, right.bits), start)

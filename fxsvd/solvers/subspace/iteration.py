@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from fxsvd.exact.block import FULL, Block
+from fxsvd.exact.block import identity
 from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import EXACT_FROM
+from fxsvd.solvers.memory import check_memory
 from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
-from fxsvd.solvers.subspace.chebyshev import filtered
+from fxsvd.solvers.subspace.filtering import filtered
 from fxsvd.solvers.subspace.gram import Gram
 from fxsvd.solvers.subspace.ritz import Ritz, rayleigh_ritz
 from fxsvd.solvers.subspace.steering import Steering
@@ -36,9 +35,10 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
     """The leading right singular vectors of a matrix that is no wider than it is tall."""
     n = matrix.shape[1]
     columns = first_columns(k, n)
+    check_memory(columns * (5 * n + min(matrix.shape[0], 4 * n)), f"the block for k = {k}")
     gram = Gram(matrix, columns)
     steering = Steering(k, gram.thin)
-    block = _identity(n) if columns == n else start.take(columns, n)
+    block = identity(n, EXACT_FROM) if columns == n else start.take(columns, n)
     iteration = spread = 0
     while True:
         ritz = rayleigh_ritz(block, gram, k, spread, start)
@@ -60,10 +60,6 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
             columns += extra
             block = block.joined(ritz.residuals[:extra].rounded(block.bits))
             if columns == n:
-                block = _identity(n).rounded(max(block.bits, EXACT_FROM))
+                block = identity(n, max(block.bits, EXACT_FROM))
         del ritz
         iteration += 1
-
-
-def _identity(n: int) -> Block:
-    return Block.of(np.eye(n, dtype=np.int64), 0, EXACT_FROM)

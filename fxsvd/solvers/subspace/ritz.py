@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fxsvd.exact.block import FULL, Block
+from fxsvd.exact.block import FULL, Block, scalars
 from fxsvd.exact.logarithm import BIT, lg
-from fxsvd.exact.types import Ints
 from fxsvd.operators.grid import log_norms
 from fxsvd.solvers.direct.arithmetic import ONE_BITS
 from fxsvd.solvers.direct.svd import leading_triples
@@ -41,11 +40,15 @@ def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVec
     floor_bits = min(2 * bits - 4, 44)
     block, factor = independent(*factored(block, floor_bits), floor_bits, start)
     images = gram.times(block, bits, spread)
-    sigma, exponent, rotation = _small_problem(images.inner(block, lower=True), factor.inverse(), bits)
+    sigma, exponent, rotation = _small_problem(
+        images.inner(block, lower=True), factor.inverse(), bits
+    )
     # A vector's exponent is the size of its last place, so this is the largest rounding in each sum.
     roundings = rotation.weighted(images.exponents, FULL).exponents + FULL
     vectors, images = block.mixed(rotation, bits), images.mixed(rotation, bits)
-    residuals = images.combined(1, (vectors, _negated_squares(sigma, exponent)), bits=bits)
+    residuals = images.combined(
+        1, (vectors, scalars([-s * s for s in sigma], 2 * exponent)), bits=bits
+    )
     for _ in range(sum(sigma[0] > sigma[k - 1] << steep for steep in STEEP)):
         residuals = projected_out(residuals, vectors, bits, lower=True)
     spread_over_entries = lg(block.length) // 2 - BIT
@@ -66,19 +69,7 @@ def _small_problem(projected: Block, basis: Block, bits: int) -> tuple[list[int]
     With RᵀR = XᵀGX, R stands in for M·X, so small values are found as σ and never as σ².
     """
     images = Triangle.of(projected, min(bits, 56)).columns().mixed(basis, FULL)
-    exponent = int(images.exponents.max())
-    matrix = images.ints >> np.minimum(exponent - images.exponents, 63)[:, None]
+    matrix, exponent = images.aligned()
     _, sigma, right, shift = leading_triples(matrix.T, len(basis), want_left=False)
     coefficients = Block(np.ascontiguousarray(right.T), np.full(len(basis), -ONE_BITS), FULL)
     return sigma.tolist(), exponent + shift, basis.mixed(coefficients, FULL)
-
-
-def _negated_squares(sigma: list[int], exponent: int) -> Block:
-    return scalars([-value * value for value in sigma], 2 * exponent)
-
-
-def scalars(values: list[int], exponent: int) -> Block:
-    """values·2^exponent, each cut to its leading 60 bits, as weights."""
-    cuts = [max(value.bit_length() - 60, 0) for value in values]
-    ints: Ints = np.array([[value >> cut] for value, cut in zip(values, cuts, strict=True)])
-    return Block(ints, np.array(cuts) + exponent, FULL)

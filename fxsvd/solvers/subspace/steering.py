@@ -3,24 +3,18 @@
 Nothing here decides whether a result is right, only how soon it is reached. Sizes are `lg`.
 """
 
-import math
 from itertools import accumulate
 
 from fxsvd.exact.block import width_for
 from fxsvd.exact.logarithm import BIT, lg, whole_bits
-from fxsvd.solvers.subspace.chebyshev import Filter
+from fxsvd.solvers.chebyshev import growth_rate
+from fxsvd.solvers.subspace.filtering import Filter
 from fxsvd.solvers.subspace.ritz import Ritz
 from fxsvd.solvers.subspace.tolerance import Judgement
 
 # The edge stays below σₖ by at least 2^-clearance of it.
 FIRST_CLEARANCE, LAST_CLEARANCE = 7, 23
 T = dict(room=0, slack=8, gain=1, most=19, ramp=2, first=2, over=1, ahead=0)
-
-
-def growth_rate(value: int, edge: int) -> int:
-    """The bits by which each degree lifts a singular value above those below the edge."""
-    t = max(2 * (value - edge), 1)
-    return math.isqrt(t * t + 11 * BIT // 2 * t)
 
 
 class Steering:
@@ -39,7 +33,7 @@ class Steering:
         stalled = self._review(ritz, verdict)
         edge = self._edge(ritz, verdict)
         edge_size = lg(edge, ritz.exponent)
-        rates = [growth_rate(value, edge_size) for value in values[:k]]
+        rates = [growth_rate(2 * (value - edge_size)) for value in values[:k]]
         spread = values[0] - values[k - 1]
         # A filter's roundings are magnified by the spread, and by a narrow gap.
         loss = spread + max(-lg(rates[-1], -32), 0)
@@ -68,7 +62,13 @@ class Steering:
         trusted = [size > noise + BIT for size, noise in zip(sizes, ritz.noise_sizes)]
         blind = any(e > 0 and not t for e, t in zip(verdict.excess, trusted))
         gained = min(most * rates[-1], gain)
-        ahead = min(accuracy) + gained + min(gain, (3 * most + 2) * rates[-1]) + spread + T["ahead"] * BIT
+        ahead = (
+            min(accuracy)
+            + gained
+            + min(gain, (3 * most + 2) * rates[-1])
+            + spread
+            + T["ahead"] * BIT
+        )
         result_bits = min(width_for(whole_bits(ahead)), verdict.full_bits)
         if max(verdict.excess) <= gained:
             result_bits = verdict.full_bits
@@ -78,7 +78,9 @@ class Steering:
         self._excess, self._rate = max(verdict.excess), rates[-1]
         self._promised = max(needs) if most == degrees[-1] and not blind and not stalled else 0
         degrees = [min(d, most) for d in degrees] + [most] * (len(values) - k)
-        return Filter(edge, degrees, trusted, deflated, whole_bits(spread), bits, result_bits), stalled
+        return Filter(
+            edge, degrees, trusted, deflated, whole_bits(spread), bits, result_bits
+        ), stalled
 
     def _edge(self, ritz: Ritz, verdict: Judgement) -> int:
         last = ritz.sigma[self.k - 1]
@@ -89,9 +91,14 @@ class Steering:
         """Learn from a filter that did less than it promised. True if it did next to nothing."""
         excess, edge = max(verdict.excess), self._edge(ritz, verdict)
         gained = self._excess - excess
-        rate = growth_rate(verdict.values[self.k - 1], lg(edge, ritz.exponent))
+        rate = growth_rate(2 * (verdict.values[self.k - 1] - lg(edge, ritz.exponent)))
         # If the rate has fallen, the promise rested on an edge that was too low.
-        if excess <= 0 or self._promised <= 0 or 2 * gained >= self._promised or 4 * rate < 3 * self._rate:
+        if (
+            excess <= 0
+            or self._promised <= 0
+            or 2 * gained >= self._promised
+            or 4 * rate < 3 * self._rate
+        ):
             return False
         crowded = edge < ritz.sigma[-1]
         if crowded:
@@ -99,5 +106,7 @@ class Steering:
         if gained >= 2 * BIT:
             return False
         self.stalls += 1
-        self._least_bits = width_for(self._least_bits + 1) if not crowded else max(self._least_bits, 25)
+        self._least_bits = (
+            width_for(self._least_bits + 1) if not crowded else max(self._least_bits, 25)
+        )
         return True

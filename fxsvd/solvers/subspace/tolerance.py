@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 from fxsvd.exact.block import width_for
 from fxsvd.exact.logarithm import BIT, lg, whole_bits
@@ -28,6 +29,11 @@ class Judgement:
     floor: int
 
 
+def bits_for_values(top: int) -> int:
+    """The width that gives values up to this size to a small part of a unit, or to the contract."""
+    return min(whole_bits(top) + FRACTION_BITS + 4, 51)
+
+
 def judge(ritz: Ritz, k: int, scale: int, accept_ties: bool) -> Judgement:
     sigma, exponent, n = ritz.sigma, ritz.exponent, ritz.vectors.length
     # Rounding a unit vector to the grid moves it by about this many units.
@@ -50,7 +56,10 @@ def judge(ritz: Ritz, k: int, scale: int, accept_ties: bool) -> Judgement:
     sizes = zip(ritz.residual_sizes, ritz.noise_sizes, values[:k], strict=False)
     residuals = [max(residual, noise) - size for residual, noise, size in sizes]
     excess = [residual - limit for residual, limit in zip(residuals, tolerances, strict=True)]
-    full_bits = width_for(max(whole_bits(max(top, scale) - min(tolerances)) + 3, EXACT_FROM))
+    bits = max(whole_bits(max(top, scale) - min(tolerances)) + 3, EXACT_FROM)
+    if any(a - b <= a >> 16 for a, b in pairwise(sigma[: k + 1])):
+        bits = max(bits, bits_for_values(top))  # rounding mixes close values in the first order
+    full_bits = width_for(bits)
     met = [
         e <= 0 and lost <= MOST_CANCELLED for e, lost in zip(excess, ritz.cancelled, strict=False)
     ]

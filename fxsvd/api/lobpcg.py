@@ -1,0 +1,118 @@
+"""The smallest eigenpairs of a symmetric matrix or operator."""
+
+import numpy as np
+
+from fxsvd.api.checks import choice, function, settle, whole_number
+from fxsvd.api.eig_result import Eig
+from fxsvd.api.origin import Origin
+from fxsvd.api.symmetry import slack_bits, symmetric_operator
+from fxsvd.errors import FxValueError
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.array import FxArray
+from fxsvd.numbers.convert import scaled_from
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT
+from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.messages import range_error
+from fxsvd.operators.base import Operator
+from fxsvd.operators.build import as_operator, diagonal, is_array
+from fxsvd.operators.grid import on_grid
+from fxsvd.operators.stored import StoredMatrix
+from fxsvd.solvers.direct.symmetric import check_order, grid_eigenpairs
+from fxsvd.solvers.lobpcg.iteration import DEFAULT_ITERS, Pairs, columns_for, smallest
+from fxsvd.solvers.lobpcg.preconditioners import jacobi
+from fxsvd.solvers.progress import Watcher
+from fxsvd.solvers.residual import residual_norms
+from fxsvd.solvers.signs import SC1, column_signs
+
+
+def lobpcg(
+    A: object,
+    k: int,
+    iters: int | None = None,
+    *,
+    tol: object = None,
+    precond: object = None,
+    progress: Watcher = None,
+) -> Eig:
+    """The k smallest eigenpairs of a symmetric positive semidefinite matrix or operator.
+
+    k is cut to the order. `iters` and `progress` are as for `svd`. `tol` replaces the accuracy
+    contract by a bound on each ‖A·v − w·v‖. `precond` multiplies the residuals, so it should be
+    near the inverse of A: it is a diagonal, a matrix or operator, or "jacobi".
+    """
+    k = whole_number("k", k)
+    iters = None if iters is None else whole_number("iters", iters)
+    function("progress", progress, optional=True)
+    limit = None if tol is None else _tolerance(tol)
+    given = as_operator(A)
+    matrix = symmetric_operator(given, slack_bits(A))
+    preconditioner = _preconditioner(precond, matrix)
+    parameters = {
+        "k": k,
+        "iters": iters,
+        "tol": None if limit is None else str(Fx.from_scaled(limit)),
+    }
+    parameters["precond"] = None if preconditioner is None else preconditioner.digest()
+
+    n, converged, iterations = matrix.shape[0], True, 0
+    if (k := min(k, n)) == 0:
+        values, vectors = np.zeros(0, np.int64), np.zeros((n, 0), np.int64)
+    elif columns_for(k, n) == n and isinstance(matrix, StoredMatrix):
+        check_order(n, "qr")
+        (values,), (vectors,) = grid_eigenpairs(matrix.dense_rows(0, n)[None], "qr", SC1)
+        values, vectors = values[:k], np.ascontiguousarray(vectors[:, :k])
+    else:
+        bound = DEFAULT_ITERS if iters is None else iters
+        pairs = smallest(matrix, k, bound, limit, preconditioner, progress)
+        (values, vectors), converged, iterations = _on_grid(pairs), *pairs[-2:]
+    residual = int(residual_norms(matrix, vectors, values, vectors).max(initial=0))
+    converged = converged if limit is None else residual <= limit
+    result = Eig(
+        values=FxArray.adopt(values),
+        vectors=FxArray.adopt(vectors),
+        converged=converged,
+        iterations=iterations,
+        residual=Fx.from_scaled(residual),
+        profile="fx1",
+        origin=Origin("lobpcg", parameters, given.digest()),
+    )
+    return settle(result, iters)
+
+
+def _tolerance(tol: object) -> int:
+    scaled = scaled_from(tol)
+    if scaled.ndim != 0 or isinstance(tol, bool) or scaled < 0:
+        raise FxValueError(f"tol must be one number that is not negative, and it is {tol!r}")
+    return int(scaled)
+
+
+def _preconditioner(precond: object, matrix: Operator) -> Operator | None:
+    if precond is None:
+        return None
+    if isinstance(precond, str):
+        choice("precond", precond, ("jacobi",))
+        if not isinstance(matrix, StoredMatrix):
+            raise FxValueError('"jacobi" needs a stored matrix; give precond the diagonal itself')
+        _refuse_below(0, entries := matrix.diagonal(), "A's diagonal", "A is not semidefinite")
+        return jacobi(entries)
+    if is_array(precond) and (scaled := scaled_from(precond, refuse_loss=True)).ndim == 1:
+        _refuse_below(1, scaled, "precond", "a preconditioner must be positive on the grid")
+        precond = diagonal(FxArray.adopt(scaled))
+    if (found := as_operator(precond)).shape != matrix.shape:
+        raise FxValueError(f"precond has shape {found.shape}, and A has {matrix.shape}")
+    return found
+
+
+def _refuse_below(least: int, entries: Ints, name: str, cause: str) -> None:
+    if (entries < least).any():
+        index = int(np.argmax(entries < least))
+        raise FxValueError(f"entry {index} of {name} is {Fx.from_scaled(entries[index])}; {cause}")
+
+
+def _on_grid(pairs: Pairs) -> tuple[Ints, Ints]:
+    up = pairs.exponent + FRACTION_BITS + 1
+    values = [(value << max(up, 0) >> max(-up, 0)) + 1 >> 1 for value in pairs.values]
+    if max(map(abs, values)) > LIMIT:
+        raise range_error("an eigenvalue", "scale the matrix down")
+    vectors = on_grid(pairs.vectors)[0]
+    return np.array(values), vectors * column_signs(vectors)

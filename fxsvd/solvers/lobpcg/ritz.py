@@ -1,0 +1,38 @@
+"""The Rayleigh-Ritz step on the current vectors and their search directions."""
+
+import numpy as np
+
+from fxsvd.exact.block import FULL, Block
+from fxsvd.exact.types import Ints
+from fxsvd.solvers.direct.arithmetic import ONE_BITS
+from fxsvd.solvers.direct.symmetric import eigenpairs
+from fxsvd.solvers.orthonormal import factored
+
+# Cancellation among nearly dependent vectors must leave at least this many of the width's bits.
+KEPT_BITS = 22
+
+
+def rayleigh_ritz(
+    basis: Block, images: Block, count: int, exponent: int
+) -> tuple[list[int], Block]:
+    """The `count` least Ritz values, in multiples of 2^exponent, and their coefficients.
+
+    `images` is the operator times `basis`. A vector that depends on those before it is left out.
+    """
+    bare, factor = factored(basis, basis.bits - KEPT_BITS)
+    inverse = factor.inverse()
+    projected, scale = _symmetric(images.shifted(-basis.exponents).inner(bare, lower=True))
+    matrix = Block(projected, np.full(len(basis), scale), FULL)
+    reduced, scale = _symmetric(matrix.mixed(inverse, FULL).inner(inverse, lower=True))
+    values, vectors, shift = eigenpairs(reduced)
+    least = Block(np.ascontiguousarray(vectors[:, :count].T), np.full(count, -ONE_BITS), FULL)
+    down = exponent - scale - shift
+    values_there = [
+        value >> down if down >= 0 else value << -down for value in values[:count].tolist()
+    ]
+    return values_there, inverse.mixed(least, FULL)
+
+
+def _symmetric(lower: Block) -> tuple[Ints, int]:
+    triangle, exponent = lower.aligned()
+    return triangle + np.tril(triangle, -1).T, exponent

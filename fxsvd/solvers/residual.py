@@ -1,0 +1,25 @@
+"""The residuals of a result on the grid, through any operator's products at full width."""
+
+import math
+
+import numpy as np
+
+from fxsvd.exact.block import FULL, scalars
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT
+from fxsvd.operators.base import Operator
+from fxsvd.operators.grid import block_of_columns
+
+
+def residual_norms(matrix: Operator, x: Ints, values: Ints, y: Ints) -> Ints:
+    """‖M·x − value·y‖ for each column, in units and rounded up, or else the largest number."""
+    if not len(values):
+        return values
+    negated = scalars((-values).tolist(), -FRACTION_BITS)
+    image = matrix.times(block_of_columns(x), FULL)
+    residuals = image.combined(1, (block_of_columns(y), negated), bits=FULL)
+    norms = []
+    for square, exponent in zip(residuals.squares(), residuals.exponents.tolist(), strict=True):
+        up = 2 * (exponent + FRACTION_BITS)
+        norms.append(math.isqrt((square << max(up, 0)) - 1 >> max(-up, 0)) + 1 if square else 0)
+    return np.array([min(norm, LIMIT) for norm in norms])
