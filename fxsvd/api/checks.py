@@ -41,7 +41,7 @@ def function(name: str, value: object, optional: bool = False) -> None:
 def settle(result: Result, iters: int | None) -> Result:
     """`result`, with a warning if the caller's own bound ran out and an error if the default did.
 
-    Call it from the public function, so that the warning points at that function's caller.
+    Call it from a public function under `with_settings`, so that the warning points at that function's caller.
     """
     if result.converged:
         return result
@@ -51,5 +51,5 @@ def settle(result: Result, iters: int | None) -> Result:
     if iters is None:
         raise ConvergenceError(f"{message}; this error's `result` is what it reached", result)
     advice = "raise iters or leave it out" if result.iterations >= iters else "it can get no closer"
-    warnings.warn(f"{message}; {advice}", ConvergenceWarning, stacklevel=3)
+    warnings.warn(f"{message}; {advice}", ConvergenceWarning, stacklevel=4)
     return result

@@ -9,12 +9,14 @@ from fxsvd.api.eig_result import Eig
 from fxsvd.api.origin import Origin, input_digest
 from fxsvd.api.symmetry import slack_bits, symmetric_dense
 from fxsvd.errors import FxValueError
+from fxsvd.exact.backend import with_settings
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.solvers.direct.symmetric import METHODS, check_order, grid_eigenpairs
 from fxsvd.solvers.signs import SIGN_RULES
 
 
+@with_settings
 def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
     """The eigenvalues, ascending, and eigenvectors of a symmetric matrix or a stack (…, n, n).
 

@@ -7,6 +7,7 @@ from fxsvd.api.eig_result import Eig
 from fxsvd.api.origin import Origin
 from fxsvd.api.symmetry import slack_bits, symmetric_operator
 from fxsvd.errors import FxValueError
+from fxsvd.exact.backend import with_settings
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import scaled_from
@@ -25,6 +26,7 @@ from fxsvd.solvers.residual import residual_norms
 from fxsvd.solvers.signs import SC1, column_signs
 
 
+@with_settings
 def lobpcg(
     A: object,
     k: int,

@@ -5,6 +5,7 @@ from fxsvd.api.origin import Origin
 from fxsvd.api.svd import as_result, checked_arguments, solve_one
 from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxValueError
+from fxsvd.exact.backend import with_settings
 from fxsvd.exact.block import FULL
 from fxsvd.exact.logarithm import BIT, lg
 from fxsvd.operators.callback import Callback, Callbacks
@@ -17,6 +18,7 @@ from fxsvd.solvers.start import StartVectors
 POWER_STEPS = 8
 
 
+@with_settings
 def top_svd(
     n: int | tuple[int, int],
     apply_m: Callback,

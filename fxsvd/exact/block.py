@@ -4,8 +4,8 @@ Every operation is exact, and then rounds each vector once to the width that it 
 """
 
 import hashlib
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -72,21 +72,21 @@ class Block:
         """The entries in each vector."""
         return int(self.ints.shape[1])
 
-    def __getitem__(self, vectors: slice | Sequence[int]) -> Self:
-        return type(self)(self.ints[vectors], self.exponents[vectors], self.bits)
+    def __getitem__(self, vectors: slice | Sequence[int]) -> "Block":
+        return Block(self.ints[vectors], self.exponents[vectors], self.bits)
 
-    def joined(self, *others: Self) -> Self:
+    def joined(self, *others: "Block") -> "Block":
         """This block's vectors and then the others', all of the same width."""
         if not others:
             return self
         parts = (self, *others)
         ints = np.concatenate([part.ints for part in parts])
-        return type(self)(ints, np.concatenate([part.exponents for part in parts]), self.bits)
+        return Block(ints, np.concatenate([part.exponents for part in parts]), self.bits)
 
-    def with_exponents(self, exponents: Ints) -> Self:
-        return type(self)(self.ints, exponents, self.bits)
+    def with_exponents(self, exponents: Ints) -> "Block":
+        return Block(self.ints, exponents, self.bits)
 
-    def shifted(self, places: int | Ints) -> Self:
+    def shifted(self, places: int | Ints) -> "Block":
         """The vectors times 2^places."""
         return self.with_exponents(self.exponents + places)
 
@@ -117,7 +117,7 @@ class Block:
         _weigh(self.ints, exponents, bits, ints, own)
         return Block(ints, own, bits)
 
-    def inner(self, other: Self, lower: bool = False) -> "Block":
+    def inner(self, other: "Block", lower: bool = False) -> "Block":
         """Entry i of vector j is self[j]·other[i], or with `lower`, 0 where i > j."""
         left, right = Factor(self.ints, self.bits), Factor(other.ints, other.bits, True)
         products = Block.from_wide(deep_product(left, right, lower), self.exponents, FULL)
@@ -127,15 +127,10 @@ class Block:
         """Each vector's sum of squared integers."""
         return row_squares(np.arange(len(self) + 1) * self.length, self.ints.ravel())
 
-    def combined(self, weight: "Weight", *others: tuple[Self, "Weight"], bits: int) -> "Block":
+    def combined(self, weight: "Weight", *others: tuple["Block", "Weight"], bits: int) -> "Block":
         """weight·self plus up to three more such terms, vector by vector."""
         terms = ((self, weight), *others)
-        mantissas = np.empty((len(self), len(terms)), np.int64)
-        exponents = np.empty_like(mantissas)
-        for t, (block, factor) in enumerate(terms):
-            whole = isinstance(factor, int)
-            mantissas[:, t] = factor if whole else factor.ints[:, 0]  # type: ignore[union-attr]
-            exponents[:, t] = block.exponents if whole else block.exponents + factor.exponents  # type: ignore[union-attr]
+        mantissas, exponents = tabulated(terms)
         precision = 30 if max(block.bits for block, _ in terms) <= 30 else 60
         vectors = [block.ints for block, _ in terms]
         ints, exponents = primitives().combine(vectors, mantissas, exponents, precision, bits)
@@ -156,11 +151,37 @@ Weight = Block | int
 """A whole number, one scalar for every vector, or a scalar for each."""
 
 
+def tabulated(terms: Sequence[tuple[Block, Weight]]) -> tuple[Ints, Ints]:
+    """The mantissa and exponent that multiply each vector's integers, with a column for each term."""
+    mantissas, exponents = np.empty((2, len(terms[0][0]), len(terms)), np.int64)
+    for t, (block, weight) in enumerate(terms):
+        if isinstance(weight, int):
+            mantissas[:, t], exponents[:, t] = weight, block.exponents
+        else:
+            mantissas[:, t], exponents[:, t] = weight.ints[:, 0], block.exponents + weight.exponents
+    return mantissas, exponents
+
+
 def scalars(values: list[int], exponent: int) -> Block:
     """values·2^exponent as weights, each floored to its leading 60 bits."""
     cuts = [max(value.bit_length() - 60, 0) for value in values]
     ints = np.array([value >> cut for value, cut in zip(values, cuts, strict=True)], np.int64)
     return Block(ints[:, None], np.array(cuts, np.int64) + exponent, FULL)
+
+
+def for_sparse_products(block: Block) -> Iterator[tuple[slice, Block]]:
+    """The block a few vectors at a time, laid out for a run of sparse products and sums.
+
+    That keeps the run in cache and its temporaries small, and changes no result.
+    """
+    if not is_native():
+        yield slice(0, len(block)), block
+        return
+    from fxsvd.exact.native.lane_block import LANES, MOST_BITS, LaneBlock
+
+    for first in range(0, len(block), LANES):
+        part = block[(group := slice(first, first + LANES))]
+        yield group, LaneBlock.holding(part) if block.bits == MOST_BITS else part
 
 
 def identity(order: int, bits: int) -> Block:

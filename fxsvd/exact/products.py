@@ -60,21 +60,21 @@ class SparseMultiplier:
         self._rows, self._width, self._shift = (starts, columns, values), width, shift
 
     @cached_property
-    def _packed(self) -> "sparse.Rows":
+    def packed(self) -> "sparse.Rows":
         from fxsvd.exact.native import sparse
 
         return sparse.pack(*self._rows, self._width, self._shift)
 
     @property
     def gain(self) -> int:
-        return self._packed.width
+        return self.packed.width
 
     def product(self, vectors: Ints, width: int, dropped: int = 0) -> Wide:
         if not is_native():
             return reference.sparse_product(*self._rows, self._shift, vectors)
         from fxsvd.exact.native import sparse
 
-        return sparse.product(self._packed, vectors, width, dropped)
+        return sparse.product(self.packed, vectors, width, dropped)
 
 
 def deep_product(left: Factor, right: Factor, lower: bool = False) -> Wide:

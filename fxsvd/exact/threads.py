@@ -4,28 +4,18 @@ numba's own parallel loops abort under concurrent callers or after a fork. This 
 """
 
 import os
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from fxsvd.errors import FxValueError
-from fxsvd.exact.backend import is_native
+from fxsvd.exact.backend import MAX_THREADS, held, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_THREADS = 256
 # The least work, in nanoseconds, that repays waking a thread.
-WORTH_A_THREAD = 200_000
-
-
-class _ThreadState(threading.local):
-    sharing = False
-
-
-_state = _ThreadState()
+WORTH_A_THREAD = 80_000
 
 
 @cache
@@ -35,22 +25,6 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
-
-
-def thread_count() -> int:
-    """The threads this caller may use: `FXSVD_THREADS`, or every core.
-
-    A task that is already being shared gets one, and so does the reference back end.
-    """
-    if _state.sharing or not is_native():
-        return 1
-    setting = os.environ.get("FXSVD_THREADS")
-    if not setting:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, MAX_THREADS)
-    if not setting.isdecimal() or not 1 <= int(setting) <= MAX_THREADS:
-        raise FxValueError(f"FXSVD_THREADS is {setting!r}; set it from 1 to {MAX_THREADS}")
-    return int(setting)
 
 
 def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -67,7 +41,7 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     errors: dict[int, Exception] = {}
 
     def work() -> None:
-        _state.sharing = True
+        before, held.threads = held.threads, 1
         try:
             while (index := _take(waiting)) is not None:
                 try:
@@ -76,7 +50,7 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
                     errors[index] = error
                     return
         finally:
-            _state.sharing = False
+            held.threads = before
             waiting.clear()
 
     futures = [_pool().submit(work) for _ in range(helpers)]
@@ -108,7 +82,8 @@ def map_ranges(
         return [task(0, count)]
     threads = thread_count()
     # Several pieces a thread even out their speeds; pieces of 50 ms keep Ctrl-C prompt.
-    balanced = 1 if threads == 1 else min(4 * threads, int(cost / WORTH_A_THREAD))
+    shares = min(threads, int(cost / WORTH_A_THREAD))
+    balanced = shares * (1 if threads == 1 else min(1 + int(cost / threads / 1e6), 4))
     pieces = max(balanced, int(cost / 5e7))
     size = max(1, -(-count // (pieces * step))) * step
     return map_threads(lambda start: task(start, min(start + size, count)), range(0, count, size))

@@ -2,9 +2,10 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
-from fxsvd.exact.block import Block
+from fxsvd.exact.block import Block, for_sparse_products
 from fxsvd.exact.logarithm import NOTHING
 from fxsvd.exact.types import Ints
 
@@ -38,6 +39,15 @@ class Operator(ABC):
     @abstractmethod
     def nonzeros(self) -> int:
         """The multiplications that one vector costs, whatever the storage."""
+
+    @property
+    def all_sparse(self) -> bool:
+        """Whether every matrix in it is stored sparse. Only the layout of work may depend on this."""
+        return False
+
+    def groups(self, block: Block) -> Iterable[tuple[slice, Block]]:
+        """The block in the pieces that are best taken through a run of products, one by one."""
+        return for_sparse_products(block) if self.all_sparse else [(slice(0, len(block)), block)]
 
     @property
     def scale(self) -> int:

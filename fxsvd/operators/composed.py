@@ -56,6 +56,10 @@ class Composed(Operator):
     def nonzeros(self) -> int:
         return sum(part.nonzeros for part in self._parts)
 
+    @cached_property
+    def all_sparse(self) -> bool:
+        return all(part.all_sparse for part in self._parts)
+
     def _digest_of(self, tag: str, *extra: bytes) -> str:
         return tagged_digest(tag, *extra, *(bytes.fromhex(part.digest()) for part in self._parts))
 

@@ -17,6 +17,10 @@ class SparseMatrix(StoredMatrix):
         super().__init__(shape)
         self.indptr, self.indices, self.scaled = indptr, indices, scaled
 
+    @property
+    def all_sparse(self) -> bool:
+        return True
+
     def _transposed(self) -> "SparseMatrix":
         import scipy.sparse
 

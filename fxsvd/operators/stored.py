@@ -95,6 +95,11 @@ class StoredMatrix(Operator):
     def mask(self) -> int:
         return self.census.mask
 
+    def multiplier(self, bits: int) -> tuple[Multiplier, int]:
+        """The entries as a product at `bits` takes them, and their exponent."""
+        shift = self._shift(bits)
+        return self._multiplier(shift), self.exponent + shift
+
     def _multiplier(self, shift: int) -> Multiplier:
         if shift not in self._multipliers:
             width = max(self.mask.bit_length() - shift, 0)
@@ -108,8 +113,8 @@ class StoredMatrix(Operator):
         return max(self.mask.bit_length() - bits, zeros) if bits < EXACT_FROM else zeros
 
     def times(self, block: Block, bits: int) -> Block:
-        shift = self._shift(bits)
-        return block.rounded(bits).through(self._multiplier(shift), self.exponent + shift, bits)
+        # Widening a block is exact, so leaving it narrow changes nothing but the cost.
+        return block.rounded(min(bits, block.bits)).through(*self.multiplier(bits), bits)
 
     def exact_times(self, x: Ints) -> Wide:
         """The entries times the columns of `x`."""

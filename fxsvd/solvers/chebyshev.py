@@ -34,6 +34,9 @@ class Interval(NamedTuple):
         twice_t = scalars([gamma * value + centre for value in values], -places)
         return Interval(scalars([gamma], -places - exponent), scalars([centre], -places), twice_t)
 
+    def of_vectors(self, group: slice) -> "Interval":
+        return self._replace(twice_t=self.twice_t[group])
+
 
 def growth_rate(lead: int) -> int:
     """About the `lg` of what each degree gains, given the `lg` of (θ − far) / (near − far)."""

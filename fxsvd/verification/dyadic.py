@@ -126,9 +126,8 @@ def times(matrix: Operator, block: Dyadic) -> Dyadic:
 
 def _stored_times(matrix: StoredMatrix, block: Dyadic) -> Dyadic:
     # This is `exact_times` without its two transpositions, or the bits that are zero throughout.
-    shift = matrix._shift(EXACT_FROM)
-    multiplier, bits = matrix._multiplier(shift), block.bits - matrix.exponent - shift
-    words = by_columns(block.words)
+    multiplier, exponent = matrix.multiplier(EXACT_FROM)
+    words, bits = by_columns(block.words), block.bits - exponent
     parts = [Dyadic(multiplier.product(x, width_of(x)).words.mT, bits) for x in words]
     if len(parts) == 1:
         return parts[0]

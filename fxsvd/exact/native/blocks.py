@@ -55,7 +55,7 @@ def normalize(exact: Wide, exponents: Ints, bits: int) -> tuple[Ints, Ints]:
     return words[0] if len(words) == 1 else words[0].copy(), exponents
 
 
-def _short(value: int) -> int:
+def as_int32(value: int) -> int:
     """A value that fits 32 bits, said so that the compiler picks a 32-bit multiply."""
     return np.int64(np.int32(value))  # type: ignore[return-value]
 
@@ -100,8 +100,8 @@ def _combine(
         if short:
             # Four products of 2^30 by 2^30 stay within 2^62.
             for i in range(len(target)):
-                first = _short(a) * _short(w[i]) + _short(b) * _short(x[i])
-                target[i] = first + _short(c) * _short(y[i]) + _short(d) * _short(z[i])
+                first = as_int32(a) * as_int32(w[i]) + as_int32(b) * as_int32(x[i])
+                target[i] = first + as_int32(c) * as_int32(y[i]) + as_int32(d) * as_int32(z[i])
             out_exponents[j] = _round_vector(out, j, exponent, bits)
             continue
         # Four products of 2^60 by 2^61 stay within 2^123.

@@ -1,5 +1,6 @@
 """Exact products of a sparse matrix and sixteen vectors at a time, from 26-bit limbs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.native.limbs import LIMB_BITS, LIMBS_PER_WORD, join_limbs, limb, limbs_for
-from fxsvd.exact.native.tiles import LANES, add_sparse_row
+from fxsvd.exact.native.tiles import LANES, LOOKAHEAD, add_sparse_row
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide, words_for
@@ -46,20 +47,20 @@ def _split_entries(starts: Ints, values: Ints, shift: int, out: NDArray[np.int32
 
 
 @compile_kernel
-def _interleave(vectors: Ints, start: int, stop: int, panel: NDArray[np.int32]) -> None:
-    """panel[limb, i, c] from vectors[c, i]. Lanes without a vector are left as they are."""
+def interleave(vectors: Ints, lane: int, start: int, stop: int, panel: NDArray[np.int32]) -> None:
+    """panel[limb, i, lane + c] from vectors[c, i]. Lanes without a vector are left as they are."""
     for first in range(start, stop, 256):
         for index in range(len(panel)):
             spare = 0 if index == len(panel) - 1 else 32 - LONG_LIMB_BITS
             target = panel[index, first : min(first + 256, stop)]
             for c in range(len(vectors)):
-                source = vectors[c, first:]
+                source, own = vectors[c, first:], np.uint64(lane + c)
                 if len(panel) == 1:
                     for i in range(len(target)):
-                        target[i, c] = source[i]
+                        target[i, own] = source[i]
                 else:
                     for i in range(len(target)):
-                        target[i, c] = limb(source[i], LONG_LIMB_BITS * index, spare)
+                        target[i, own] = limb(source[i], LONG_LIMB_BITS * index, spare)
 
 
 def _make_room(sums: Ints, row: int, reached: int) -> None:
@@ -121,20 +122,22 @@ def pack(starts: Ints, columns: Ints, values: Ints, width: int, shift: int) -> R
     limbs = np.empty((limbs_for(width, LONG_LIMB_BITS), len(values)), np.int32)
     norm = _split_entries(starts, values, shift, limbs)
     norm_width = norm.bit_length() + LONG_LIMB_BITS * (len(limbs) - 1)
-    return Rows(starts, columns.astype(np.int32), limbs, norm_width)
+    padded = np.zeros(len(columns) + LOOKAHEAD, np.int32)
+    padded[: len(columns)] = columns
+    return Rows(starts, padded, limbs, norm_width)
 
 
 def product(matrix: Rows, vectors: Ints, width: int, dropped: int = 0) -> Wide:
-    """⌊matrix·x / 2^(13·dropped)⌋ for each row x of `vectors`, whose entries are at most 2^width."""
+    """⌊matrix·x / 2^(13·dropped)⌋ for each row x of `vectors`, with entries up to 2^width."""
     (count, depth), height = vectors.shape, len(matrix.starts) - 1
     words = words_for(matrix.width + width - LIMB_BITS * dropped)
     out = np.empty((words, count, height), np.int64)
-    panel = _aligned((limbs_for(width, LONG_LIMB_BITS), depth, LANES))
+    panel = aligned((limbs_for(width, LONG_LIMB_BITS), depth, LANES))
     cost = len(panel) * (2 * matrix.limbs.size + 16 * height)
 
     def multiply(first: int) -> None:
         group = vectors[first : first + LANES]
-        map_ranges(lambda start, stop: _interleave(group, start, stop, panel), depth, panel.size)
+        map_ranges(lambda start, stop: interleave(group, 0, start, stop, panel), depth, panel.size)
         map_ranges(
             lambda start, stop: _gather(*matrix[:3], panel, start, stop, dropped, out, first),
             height,
@@ -147,9 +150,9 @@ def product(matrix: Rows, vectors: Ints, width: int, dropped: int = 0) -> Wide:
     return Wide(out)
 
 
-def _aligned(shape: tuple[int, int, int]) -> NDArray[np.int32]:
+def aligned(shape: tuple[int, ...]) -> NDArray[np.int32]:
     """An empty panel whose every line is one cache line."""
-    size = shape[0] * shape[1] * shape[2]
+    size = math.prod(shape)
     memory = np.empty(size + LANES, np.int32)
     skip = -memory.ctypes.data % (4 * LANES) // 4
     return memory[skip : skip + size].reshape(shape)

@@ -12,6 +12,8 @@ from numba.extending import intrinsic
 
 LANES = 16
 TILE_ROWS = 6  # 6 × 16 int32 sums fill twelve of AVX2's sixteen registers
+# Short rows end unpredictably, so the processor does not fetch later lines by itself.
+LOOKAHEAD = 16
 
 I16, I32, I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
@@ -63,6 +65,12 @@ def _add_into(builder: Any, address: Any, row: int, sums: Any) -> None:
     builder.store(builder.add(builder.load(target, align=8), sums), target, align=8)
 
 
+def _prefetch(builder: Any, pointer: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+    builder.call(function, [pointer, I32(0), I32(3), I32(1)])  # to read, into every level, as data
+
+
 def _pair_products(builder: Any, x: Any, y: Any) -> Any:
     """x.low·y.low + x.high·y.high for int32 lanes that each hold two int16: x86's `pmaddwd`."""
     halves, widened = _vector(I16, 2 * LANES), _vector(I32, 2 * LANES)
@@ -94,16 +102,24 @@ def add_dense_tile(_: Any, sums: Any, rows: Any, stride: Any, panel: Any, pairs:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_sparse_row(_: Any, sums: Any, values: Any, columns: Any, panel: Any, count: Any) -> Any:
-    """sums[c] += Σ values[k]·panel[columns[k], c] over `count` ≥ 1 int32, summed in int64."""
+    """sums[c] += Σ values[k]·panel[columns[k], c] over `count` ≥ 1 int32, summed in int64.
+
+    `columns` is read up to LOOKAHEAD entries further on.
+    """
 
     def emit(_: Any, builder: Any, __: Any, arguments: list[Any]) -> None:
         sums, values, columns, panel, count = arguments
 
+        def line_of(offset: Any) -> Any:
+            column = builder.zext(_load(builder, columns, offset, I32), I64)
+            return builder.mul(column, I64(4 * LANES))
+
         def terms(step: Any) -> Any:
             offset = builder.mul(step, I64(4))
+            later = line_of(builder.add(offset, I64(4 * LOOKAHEAD)))
+            _prefetch(builder, _at(builder, panel, later, ir.IntType(8)))
             value = builder.sext(_splat(builder, _load(builder, values, offset, I32)), _vector(I64))
-            column = builder.zext(_load(builder, columns, offset, I32), I64)
-            line = _load(builder, panel, builder.mul(column, I64(4 * LANES)), _vector(I32))
+            line = _load(builder, panel, line_of(offset), _vector(I32))
             yield builder.mul(value, builder.sext(line, _vector(I64)))
 
         _add_into(builder, sums, 0, *_sum_loop(builder, count, [_vector(I64)(None)], terms))

@@ -44,7 +44,8 @@ def filtered(ritz: Ritz, gram: Gram, plan: Filter) -> Block:
         return block
 
     runs, done = [], 0
-    for t, correction in corrections(residuals, times, interval, plan.degrees):
-        vectors, done = ritz.vectors[done : done + len(t)], done + len(t)
-        runs.append(vectors.combined(t, (correction, interval.gamma), bits=plan.result_bits))
+    for group, part in gram.groups(residuals):
+        for t, correction in corrections(part, times, interval.of_vectors(group), plan.degrees[group]):
+            vectors, done = ritz.vectors[done : done + len(t)], done + len(t)
+            runs.append(vectors.combined(t, (correction, interval.gamma), bits=plan.result_bits))
     return runs[0].joined(*runs[1:])

@@ -1,5 +1,7 @@
 """Products with G = MᵀM, for an M that is no wider than it is tall."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from fxsvd.exact.block import FULL, Block, width_for
@@ -24,7 +26,12 @@ class Gram:
         # Rounding G rather than M costs those vectors `spread` more bits.
         if self._formed is not None and bits + spread <= FULL:
             return self._formed.times(block, width_for(bits + spread)).rounded(bits)
-        return self.matrix.T.times(self.matrix.times(block, bits), bits)
+        matrix = self.matrix
+        first, *others = (matrix.T.times(matrix.times(part, bits), bits) for _, part in self.groups(block))
+        return first.joined(*others)
+
+    def groups(self, block: Block) -> Iterable[tuple[slice, Block]]:
+        return (self._formed or self.matrix).groups(block)
 
 
 def _formed(matrix: StoredMatrix) -> DenseMatrix:
