@@ -13,13 +13,13 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from fxsvd.exact.native import scalar
+from fxsvd.exact.native import lines, scalar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels check their own divisors, and numba's check would keep loops from being vectorized.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_registered: set[Callable[..., Any]] = set(scalar.COMPILED_FORMS)
+_registered: set[Callable[..., Any]] = {*scalar.COMPILED_FORMS, *lines.INSTRUCTIONS}
 _registering = threading.Lock()
 
 

@@ -10,10 +10,9 @@ import numpy as np
 from fxsvd.exact.block import Block, Weight, tabulated
 from fxsvd.exact.native import lanes
 from fxsvd.exact.native.lanes import MOST_BITS
-from fxsvd.exact.native.sparse import aligned, interleave
-from fxsvd.exact.native.tiles import LANES
+from fxsvd.exact.native.sparse import Shorts, interleaved
+from fxsvd.exact.native.lines import LANES
 from fxsvd.exact.products import Multiplier, SparseMultiplier
-from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import ZERO_EXPONENT
 
@@ -25,7 +24,7 @@ class LaneBlock(Block):
 
     __slots__ = ("_rows", "lines")
 
-    def __init__(self, lines: lanes.Lines, exponents: Ints, rows: Ints | None = None) -> None:
+    def __init__(self, lines: Shorts, exponents: Ints, rows: Ints | None = None) -> None:
         self.lines, self.exponents, self.bits, self._rows = lines, exponents, MOST_BITS, rows
 
     @staticmethod
@@ -33,9 +32,7 @@ class LaneBlock(Block):
         """At most LANES vectors of at most MOST_BITS."""
         if isinstance(block, LaneBlock):
             return block
-        panel, ints = aligned((1, block.length, LANES)), block.ints
-        map_ranges(lambda a, b: interleave(ints, LANES - len(ints), a, b, panel), block.length, ints.size)
-        return LaneBlock(panel.ravel(), block.exponents, ints)
+        return LaneBlock(interleaved(block.ints, MOST_BITS)[0], block.exponents, block.ints)
 
     @property
     def _first(self) -> int:
@@ -49,7 +46,7 @@ class LaneBlock(Block):
 
     @property
     def length(self) -> int:
-        return len(self.lines) // LANES
+        return len(self.lines)
 
     def __getitem__(self, vectors: slice | Sequence[int]) -> Block:
         if not isinstance(vectors, slice):
@@ -76,9 +73,9 @@ class LaneBlock(Block):
         if bits != self.bits or any(block.bits > bits for block, _ in others):
             return super().combined(weight, *others, bits=bits)
         laid_out = [LaneBlock.holding(block).lines for block, _ in terms]
-        lines, shifts, exponents = lanes.combine(laid_out, *tabulated(terms), self._first)
+        lines, shifts, exponents = lanes.combine(laid_out, *tabulated(terms))
         return self._shifted_to(lines, exponents, shifts)
 
-    def _shifted_to(self, lines: lanes.Lines, exponents: Ints, shifts: Ints) -> Block:
+    def _shifted_to(self, lines: Shorts, exponents: Ints, shifts: Ints) -> Block:
         own = shifts[self._first :]
         return LaneBlock(lines, np.where(own == ZERO_EXPONENT, own, exponents + own))

@@ -1,41 +1,48 @@
 """Kernels on up to sixteen narrow vectors laid side by side, with one cache line for each entry.
 
 A sparse product reads whole lines, so a run of products and sums is fastest if it never leaves
-this layout. Each operation writes exact int64 sums, and `rounded` then brings them to a width.
+this layout. Each operation writes exact int64 sums and notes their size, and then rounds them.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
-from fxsvd.exact.native.blocks import MOST_TERMS, SHORT_PRECISION, as_int32
+import numpy as np
+
+from fxsvd.exact.native.blocks import MOST_TERMS, SHORT_PRECISION
 from fxsvd.exact.native.compiler import compile_kernel
-from fxsvd.exact.native.sparse import ENTRIES_PER_INT64, Rows, aligned
-from fxsvd.exact.native.tiles import LANES, add_sparse_row
+from fxsvd.exact.native.lines import (
+    LANES,
+    LINE_BYTES,
+    SHORT_LINE_BYTES,
+    Line,
+    line_of,
+    load,
+    load_short,
+    short_lines,
+    store,
+    store_short,
+)
+from fxsvd.exact.native.sparse import ENTRIES_PER_INT64, Rows, Shorts, row_sum
 from fxsvd.exact.scalar import bit_length
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import ZERO_EXPONENT, align
 
-Lines = NDArray[np.int32]
-
 MOST_BITS = 25
-# Loops run over tiles of this many entries, with each lane's constant repeated along them.
-TILE = 16 * LANES
 
 
-def _note(sums: Ints, seen: Ints) -> None:
-    """Join the magnitudes of a tile's sums into seen[0], and the sums themselves into seen[1]."""
-    for i in range(len(sums)):
-        seen[0, i] |= sums[i] ^ (sums[i] >> 63)
-        seen[1, i] |= sums[i]
+def _keep(total: Line, out: int, seen: int) -> None:
+    # x ^ 2x is zero only if x is, and its top bit is just above the highest that is not a sign.
+    store(out, total)
+    store(seen, load(seen) | (total ^ (total << 1)))
 
 
 @compile_kernel
 def _gather(
     starts: Ints,
-    columns: Lines,
-    values: Lines,
-    lines: Lines,
+    columns: Shorts,
+    values: Shorts,
+    lines: Shorts,
     dropped: int,
     start: int,
     stop: int,
@@ -43,128 +50,103 @@ def _gather(
     seen: Ints,
 ) -> None:
     """Rows `start` to `stop` of the product, floored by 2^dropped."""
-    piece, low = np.zeros(LANES, np.int64), np.zeros(LANES, np.int64)
-    for first in range(start, stop, TILE // LANES):
-        last = min(first + TILE // LANES, stop)
-        sums = out[first * LANES : last * LANES]
-        for i in range(len(sums)):
-            sums[i] = 0
-        for row in range(first, last):
-            entry, end, at = starts[row], starts[row + 1], (row - first) * LANES
-            while entry < end:
-                count = min(end - entry, ENTRIES_PER_INT64)
-                target = piece.ctypes.data if dropped else sums.ctypes.data + 8 * at
-                entries = values.ctypes.data + 4 * entry, columns.ctypes.data + 4 * entry
-                add_sparse_row(target, entries[0], entries[1], lines.ctypes.data, count)
-                entry += count
-                for c in range(LANES if dropped else 0):
-                    total, piece[c] = piece[c] + low[c], 0
-                    sums[at + c] += total >> dropped
-                    low[c] = total & ((1 << dropped) - 1) if entry < end else 0
-        _note(sums, seen)
+    factors, indices, panel = (
+        np.int64(values.ctypes.data),
+        np.int64(columns.ctypes.data),
+        np.int64(lines.ctypes.data),
+    )
+    for row in range(np.uint64(start), np.uint64(stop)):
+        entry, end = starts[row], starts[row + np.uint64(1)]
+        last = min(entry + ENTRIES_PER_INT64, end) if dropped else end
+        total = row_sum(factors, indices, panel, entry, last)
+        if dropped:
+            low, total = total & ((1 << dropped) - 1), total >> dropped
+            for first in range(last, end, ENTRIES_PER_INT64):
+                low += row_sum(factors, indices, panel, first, min(first + ENTRIES_PER_INT64, end))
+                low, total = low & ((1 << dropped) - 1), total + (low >> dropped)
+        _keep(total, out.ctypes.data + LINE_BYTES * row, seen.ctypes.data)
 
 
 @compile_kernel
-def _weights(mantissas: Ints, exponents: Ints, first: int, out: Ints, common: Ints) -> None:
-    aligned_row = np.zeros(MOST_TERMS, np.int64)
+def _weights(mantissas: Ints, exponents: Ints, out: Shorts, common: Ints) -> None:
+    row = np.zeros(MOST_TERMS, np.int64)
     for j in range(len(mantissas)):
-        common[j] = align(mantissas[j], exponents[j], SHORT_PRECISION, aligned_row)
+        common[j] = align(mantissas[j], exponents[j], SHORT_PRECISION, row)
         for t in range(MOST_TERMS):
-            for i in range(first + j, TILE, LANES):
-                out[t, i] = aligned_row[t]
+            out[t, LANES - len(mantissas) + j] = row[t]
 
 
 @compile_kernel
 def _combine(
-    terms: tuple[Lines, Lines, Lines, Lines],
-    weights: Ints,
+    terms: tuple[Shorts, Shorts, Shorts, Shorts],
+    weights: Shorts,
     start: int,
     stop: int,
     out: Ints,
     seen: Ints,
 ) -> None:
-    a, b, c, d = weights[0], weights[1], weights[2], weights[3]
-    for first in range(start * LANES, stop * LANES, TILE):
-        sums = out[first : min(first + TILE, stop * LANES)]
-        w, x, y, z = terms[0][first:], terms[1][first:], terms[2][first:], terms[3][first:]
-        for i in range(len(sums)):
-            pair = as_int32(a[i]) * w[i] + as_int32(b[i]) * x[i]
-            sums[i] = pair + as_int32(c[i]) * y[i] + as_int32(d[i]) * z[i]
-        _note(sums, seen)
+    sources = terms[0].ctypes.data, terms[1].ctypes.data, terms[2].ctypes.data, terms[3].ctypes.data
+    for entry in range(start, stop):
+        total = line_of(0)
+        for t in range(MOST_TERMS):
+            weight = load_short(weights.ctypes.data + SHORT_LINE_BYTES * t)
+            total += weight * load_short(sources[t] + SHORT_LINE_BYTES * entry)
+        _keep(total, out.ctypes.data + LINE_BYTES * entry, seen.ctypes.data)
 
 
 @compile_kernel
-def _shifts(seen: Ints, bits: int, out: Ints) -> None:
+def _round(sums: Ints, seen: Ints, start: int, stop: int, out: Shorts, shifts: Ints) -> None:
     for lane in range(LANES):
-        magnitudes = nonzero = 0
-        for part in range(len(seen)):
-            for i in range(lane, TILE, LANES):
-                magnitudes |= seen[part, 0, i]
-                nonzero |= seen[part, 1, i]
-        out[lane] = bit_length(magnitudes) - bits if nonzero else ZERO_EXPONENT
-
-
-@compile_kernel
-def _round(sums: Ints, shifts: Ints, start: int, stop: int, out: Lines) -> None:
+        shifts[lane] = bit_length(seen[lane]) - 1 - MOST_BITS
     # Each sum is raised until its sign is the top bit, so that one fixed shift then suits all.
-    ups = np.empty(TILE, np.int64)
-    for i in range(TILE):
-        ups[i] = min(63 - MOST_BITS - shifts[i % LANES], 63)
-    for first in range(start * LANES, stop * LANES, TILE):
-        source, target = sums[first:], out[first : min(first + TILE, stop * LANES)]
-        for i in range(len(target)):
-            top = np.int32(np.uint64(source[i] << (ups[i] & 63)) >> np.uint64(32))
-            target[i] = np.int32((top >> np.int32(30 - MOST_BITS)) + np.int32(1)) >> np.int32(1)
+    ups = (load(shifts.ctypes.data) * -1 + (63 - MOST_BITS)) & 63
+    for entry in range(start, stop):
+        halves = load(sums.ctypes.data + LINE_BYTES * entry) << ups >> (62 - MOST_BITS)
+        store_short(out.ctypes.data + SHORT_LINE_BYTES * entry, (halves + 1) >> 1)
 
 
 @compile_kernel
-def _separate(lines: Lines, first_lane: int, start: int, stop: int, out: Ints) -> None:
+def _separate(lines: Shorts, first_lane: int, start: int, stop: int, out: Ints) -> None:
     for first in range(start, stop, 128):
         for j in range(len(out)):
-            source, target = lines[first * LANES + first_lane + j :], out[j, first : min(first + 128, stop)]
-            for i in range(len(target)):
-                target[i] = source[np.uint64(i * LANES)]
+            for i in range(np.uint64(first), np.uint64(min(first + 128, stop))):
+                out[j, i] = lines[i, np.uint64(first_lane + j)]
 
 
-def _rounded(sums: Ints, seen: list[Ints]) -> tuple[Lines, Ints]:
-    """The lines at MOST_BITS, and the shift that took each lane there."""
-    shifts, out = np.empty(LANES, np.int64), aligned(sums.shape)
-    _shifts(np.array(seen), MOST_BITS, shifts)
-    map_ranges(lambda a, b: _round(sums, shifts, a, b, out), len(out) // LANES, len(out) / 3)
-    return out, shifts
+def _rounded(
+    kernel: Any, arguments: tuple[Any, ...], length: int, cost: int
+) -> tuple[Shorts, Ints]:
+    """A kernel's sums at MOST_BITS, and the shift that took each lane there."""
+    sums, out = np.empty((length, LANES), np.int64), short_lines(length)
+
+    def add_up(start: int, stop: int) -> Ints:
+        seen = np.zeros(LANES, np.int64)
+        kernel(*arguments, start, stop, sums, seen)
+        return seen
+
+    seen, shifts = np.bitwise_or.reduce(map_ranges(add_up, length, cost)), np.empty(LANES, np.int64)
+    # Every thread writes the same shifts.
+    map_ranges(lambda a, b: _round(sums, seen, a, b, out, shifts), length, 5 * length)
+    return out, np.where(seen, shifts, ZERO_EXPONENT)
 
 
-def product(matrix: Rows, lines: Lines) -> tuple[Lines, Ints, int]:
+def product(matrix: Rows, lines: Shorts) -> tuple[Shorts, Ints, int]:
     """The rounded product, each lane's shift, and the low bits that were floored away before it."""
-    height, dropped = len(matrix.starts) - 1, max(matrix.width + MOST_BITS - 62, 0)
-    sums = np.empty(height * LANES, np.int64)
-
-    def task(start: int, stop: int) -> Ints:
-        seen = np.zeros((2, TILE), np.int64)
-        _gather(*matrix[:2], matrix.limbs[0], lines, dropped, start, stop, sums, seen)
-        return seen
-
-    return *_rounded(sums, map_ranges(task, height, 2 * matrix.limbs.size + 8 * height)), dropped
+    height, dropped = len(matrix.starts) - 1, max(matrix.width + MOST_BITS - 61, 0)
+    arguments = *matrix[:2], matrix.limbs[0], lines, dropped
+    return *_rounded(_gather, arguments, height, 2 * matrix.limbs.size + 8 * height), dropped
 
 
-def combine(
-    terms: list[Lines], mantissas: Ints, exponents: Ints, first: int
-) -> tuple[Lines, Ints, Ints]:
-    """The rounded sum, each lane's shift, and the exponents of the vectors from lane `first`."""
-    weights, common = np.zeros((MOST_TERMS, TILE), np.int64), np.empty(len(mantissas), np.int64)
-    _weights(mantissas, exponents, first, weights, common)
-    sums, padded = np.empty(len(terms[0]), np.int64), (*terms, *terms[:1] * (MOST_TERMS - len(terms)))
-
-    def task(start: int, stop: int) -> Ints:
-        seen = np.zeros((2, TILE), np.int64)
-        _combine(padded, weights, start, stop, sums, seen)  # type: ignore[arg-type]
-        return seen
-
-    return *_rounded(sums, map_ranges(task, len(sums) // LANES, len(sums) * 0.7)), common
+def combine(terms: list[Shorts], mantissas: Ints, exponents: Ints) -> tuple[Shorts, Ints, Ints]:
+    """The rounded sum, each lane's shift, and the vectors' exponents before that shift."""
+    weights, common = np.zeros((MOST_TERMS, LANES), np.int32), np.empty(len(mantissas), np.int64)
+    _weights(mantissas, exponents, weights, common)
+    padded, length = (*terms, *terms[:1] * (MOST_TERMS - len(terms))), len(terms[0])
+    return *_rounded(_combine, (padded, weights), length, 10 * length), common
 
 
-def separated(lines: Lines, first: int, count: int) -> Ints:
+def separated(lines: Shorts, first: int, count: int) -> Ints:
     """The `count` vectors from lane `first`, one to a row."""
-    out = np.empty((count, len(lines) // LANES), np.int64)
-    map_ranges(lambda a, b: _separate(lines, first, a, b, out), out.shape[1], out.size)
+    out = np.empty((count, len(lines)), np.int64)
+    map_ranges(lambda a, b: _separate(lines, first, a, b, out), len(lines), out.size / 2)
     return out

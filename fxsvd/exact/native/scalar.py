@@ -28,9 +28,7 @@ register_model(WideType)(WideModel)
 WIDE, INT = WideType("wide"), types.int64
 
 
-def _define(
-    function: Any, result: Any, operands: tuple[Any, ...], emit: Callable[..., Any]
-) -> None:
+def define(function: Any, result: Any, operands: tuple[Any, ...], emit: Callable[..., Any]) -> None:
     """Teach numba `function` on `operands`; `emit(builder, *values)` writes its instructions."""
 
     def signature(*given: Any) -> Any:
@@ -52,23 +50,23 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return lambda builder, x, y: builder.icmp_signed(symbol, x, y)
 
 
-_define(wide, WIDE, (INT,), lambda b, x: b.sext(x, I128))
-_define(wide_product, WIDE, (INT, INT), lambda b, x, y: b.mul(b.sext(x, I128), b.sext(y, I128)))
-_define(narrow, INT, (WIDE,), lambda b, x: b.trunc(x, I64))
-_define(bit_length, INT, (INT,), _bit_length)
-_define(bit_length, INT, (WIDE,), _bit_length)
-_define(operator.neg, WIDE, (WIDE,), lambda b, x: b.neg(x))
+define(wide, WIDE, (INT,), lambda b, x: b.sext(x, I128))
+define(wide_product, WIDE, (INT, INT), lambda b, x, y: b.mul(b.sext(x, I128), b.sext(y, I128)))
+define(narrow, INT, (WIDE,), lambda b, x: b.trunc(x, I64))
+define(bit_length, INT, (INT,), _bit_length)
+define(bit_length, INT, (WIDE,), _bit_length)
+define(operator.neg, WIDE, (WIDE,), lambda b, x: b.neg(x))
 for _function in (operator.add, operator.iadd):
-    _define(_function, WIDE, (WIDE, WIDE), lambda b, x, y: b.add(x, y))
+    define(_function, WIDE, (WIDE, WIDE), lambda b, x, y: b.add(x, y))
 for _function in (operator.sub, operator.isub):
-    _define(_function, WIDE, (WIDE, WIDE), lambda b, x, y: b.sub(x, y))
+    define(_function, WIDE, (WIDE, WIDE), lambda b, x, y: b.sub(x, y))
 for _function in (operator.lshift, operator.ilshift):
-    _define(_function, WIDE, (WIDE, INT), lambda b, x, y: b.shl(x, b.zext(y, I128)))
+    define(_function, WIDE, (WIDE, INT), lambda b, x, y: b.shl(x, b.zext(y, I128)))
 for _function in (operator.rshift, operator.irshift):
-    _define(_function, WIDE, (WIDE, INT), lambda b, x, y: b.ashr(x, b.zext(y, I128)))
+    define(_function, WIDE, (WIDE, INT), lambda b, x, y: b.ashr(x, b.zext(y, I128)))
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 for _name, _symbol in _COMPARISONS.items():
-    _define(getattr(operator, _name), types.boolean, (WIDE, WIDE), _comparison(_symbol))
+    define(getattr(operator, _name), types.boolean, (WIDE, WIDE), _comparison(_symbol))
 
 
 def _divide(dividend: int, divisor: int) -> int:
@@ -76,7 +74,7 @@ def _divide(dividend: int, divisor: int) -> int:
     return dividend // divisor
 
 
-_define(_divide, INT, (INT, INT), lambda b, x, y: b.udiv(x, y))
+define(_divide, INT, (INT, INT), lambda b, x, y: b.udiv(x, y))
 
 
 def _wide_quotient(dividend: int, divisor: int) -> int:

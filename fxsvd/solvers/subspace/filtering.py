@@ -45,7 +45,9 @@ def filtered(ritz: Ritz, gram: Gram, plan: Filter) -> Block:
 
     runs, done = [], 0
     for group, part in gram.groups(residuals):
-        for t, correction in corrections(part, times, interval.of_vectors(group), plan.degrees[group]):
+        for t, correction in corrections(
+            part, times, interval.of_vectors(group), plan.degrees[group]
+        ):
             vectors, done = ritz.vectors[done : done + len(t)], done + len(t)
             runs.append(vectors.combined(t, (correction, interval.gamma), bits=plan.result_bits))
     return runs[0].joined(*runs[1:])

@@ -27,7 +27,9 @@ class Gram:
         if self._formed is not None and bits + spread <= FULL:
             return self._formed.times(block, width_for(bits + spread)).rounded(bits)
         matrix = self.matrix
-        first, *others = (matrix.T.times(matrix.times(part, bits), bits) for _, part in self.groups(block))
+        first, *others = (
+            matrix.T.times(matrix.times(part, bits), bits) for _, part in self.groups(block)
+        )
         return first.joined(*others)
 
     def groups(self, block: Block) -> Iterable[tuple[slice, Block]]:
