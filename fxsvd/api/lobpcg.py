@@ -9,6 +9,7 @@ from fxsvd.api.symmetry import slack_bits, symmetric_operator
 from fxsvd.errors import FxValueError
 from fxsvd.exact.backend import with_settings
 from fxsvd.exact.types import Ints
+from fxsvd.exact.weights import scaled
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
@@ -82,10 +83,10 @@ def lobpcg(
 
 
 def _tolerance(tol: object) -> int:
-    scaled = scaled_from(tol)
-    if scaled.ndim != 0 or isinstance(tol, bool) or scaled < 0:
+    units = scaled_from(tol)
+    if units.ndim != 0 or isinstance(tol, bool) or units < 0:
         raise FxValueError(f"tol must be one number that is not negative, and it is {tol!r}")
-    return int(scaled)
+    return int(units)
 
 
 def _preconditioner(precond: object, matrix: Operator) -> Operator | None:
@@ -97,9 +98,9 @@ def _preconditioner(precond: object, matrix: Operator) -> Operator | None:
             raise FxValueError('"jacobi" needs a stored matrix; give precond the diagonal itself')
         _refuse_below(0, entries := matrix.diagonal(), "A's diagonal", "A is not semidefinite")
         return jacobi(entries)
-    if is_array(precond) and (scaled := scaled_from(precond, refuse_loss=True)).ndim == 1:
-        _refuse_below(1, scaled, "precond", "a preconditioner must be positive on the grid")
-        precond = diagonal(FxArray.adopt(scaled))
+    if is_array(precond) and (entries := scaled_from(precond, refuse_loss=True)).ndim == 1:
+        _refuse_below(1, entries, "precond", "a preconditioner must be positive on the grid")
+        precond = diagonal(FxArray.adopt(entries))
     if (found := as_operator(precond)).shape != matrix.shape:
         raise FxValueError(f"precond has shape {found.shape}, and A has {matrix.shape}")
     return found
@@ -113,7 +114,7 @@ def _refuse_below(least: int, entries: Ints, name: str, cause: str) -> None:
 
 def _on_grid(pairs: Pairs) -> tuple[Ints, Ints]:
     up = pairs.exponent + FRACTION_BITS + 1
-    values = [(value << max(up, 0) >> max(-up, 0)) + 1 >> 1 for value in pairs.values]
+    values = [scaled(value, up) + 1 >> 1 for value in pairs.values]
     if max(map(abs, values)) > LIMIT:
         raise range_error("an eigenvalue", "scale the matrix down")
     vectors = on_grid(pairs.vectors)[0]

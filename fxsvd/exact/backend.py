@@ -1,10 +1,11 @@
 """The settings that choose how work is done. None of them changes a result."""
 
+import importlib
 import os
 import threading
 from collections.abc import Callable
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
 
 from fxsvd.errors import FxValueError
 
@@ -67,3 +68,9 @@ def with_settings(function: Callable[Arguments, Result]) -> Callable[Arguments, 
             held.native, held.threads = before
 
     return run
+
+
+@cache
+def native(module: str) -> Any:
+    """A module of compiled kernels. Importing numba takes time, so it waits until one is needed."""
+    return importlib.import_module(f"fxsvd.exact.native.{module}")

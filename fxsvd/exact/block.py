@@ -4,17 +4,18 @@ Every operation is exact, and then rounds each vector once to the width that it 
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from fxsvd.exact import reference
-from fxsvd.exact.backend import is_native
+from fxsvd.exact.backend import is_native, native
 from fxsvd.exact.factor import Factor
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.products import DROP_BITS, DenseMultiplier, Multiplier, deep_product
 from fxsvd.exact.squares import row_squares
+from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.exact.weights import ZERO_EXPONENT, align
 from fxsvd.exact.wide import Wide
@@ -33,11 +34,7 @@ def width_for(bits: int) -> int:
 
 def primitives() -> Any:
     """The current back end's `normalize`, `combine` and `survey`."""
-    if not is_native():
-        return reference
-    from fxsvd.exact.native import blocks
-
-    return blocks
+    return native("blocks") if is_native() else reference
 
 
 class Block:
@@ -64,6 +61,26 @@ class Block:
         ints, exponents = primitives().normalize(exact, exponents, bits)
         return Block(ints, exponents, bits)  # type: ignore[arg-type]
 
+    @staticmethod
+    def gathered(parts: Iterable["Block"], count: int) -> "Block":
+        """`count` vectors of one width from parts that are made one by one, and not kept."""
+        whole, done = None, 0
+        for part in parts:
+            if len(part) == count:
+                return part
+            if whole is None:
+                whole = Block(
+                    np.empty((count, part.length), np.int64), np.empty(count, np.int64), part.bits
+                )
+            whole.exponents[done : done + len(part)] = part.exponents
+            part.copy_into(whole.ints[done : done + len(part)])
+            done += len(part)
+        assert whole is not None
+        return whole
+
+    def copy_into(self, out: Ints) -> None:
+        map_ranges(lambda a, b: np.copyto(out[a:b], self.ints[a:b]), len(out), out.size / 2)
+
     def __len__(self) -> int:
         return len(self.exponents)
 
@@ -77,11 +94,7 @@ class Block:
 
     def joined(self, *others: "Block") -> "Block":
         """This block's vectors and then the others', all of the same width."""
-        if not others:
-            return self
-        parts = (self, *others)
-        ints = np.concatenate([part.ints for part in parts])
-        return Block(ints, np.concatenate([part.exponents for part in parts]), self.bits)
+        return Block.gathered((self, *others), len(self) + sum(map(len, others)))
 
     def with_exponents(self, exponents: Ints) -> "Block":
         return Block(self.ints, exponents, self.bits)
@@ -97,14 +110,19 @@ class Block:
     def through(self, matrix: Multiplier, exponent: int, bits: int) -> "Block":
         """matrix·2^exponent applied to each vector."""
         exponents = self.exponents + exponent
+        dropped = -(-(matrix.gain + self.bits - 62) // DROP_BITS)
+        if dropped <= 0 or bits > 40 or not is_native():
+            return Block.from_wide(matrix.product(self.ints, self.bits), exponents, bits)
         # The top word nearly always holds every bit that rounding reads, and flooring first cannot
         # change a rounding at a higher place. So try without the low words.
-        dropped = -(-(matrix.gain + self.bits - 62) // DROP_BITS) if is_native() else 0
-        if dropped > 0 and bits < 40:
-            top = Block.from_wide(matrix.product(self.ints, self.bits, dropped), exponents, bits)
-            if (top.exponents > np.maximum(exponents, ZERO_EXPONENT)).all():
-                return top.shifted(DROP_BITS * dropped)
-        return Block.from_wide(matrix.product(self.ints, self.bits), exponents, bits)
+        floored = exponents + DROP_BITS * dropped
+        image = Block.from_wide(matrix.product(self.ints, self.bits, dropped), floored, bits)
+        if (failed := image.exponents <= np.maximum(floored, ZERO_EXPONENT)).any():
+            again = Block.from_wide(
+                matrix.product(self.ints[failed], self.bits), exponents[failed], bits
+            )
+            image.ints[failed], image.exponents[failed] = again.ints, again.exponents
+        return image
 
     def mixed(self, coefficients: "Block", bits: int) -> "Block":
         """Vector j of the result is Σ coefficients[j][i]·self[i]."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from fxsvd.exact import reference
-from fxsvd.exact.backend import is_native
+from fxsvd.exact.backend import is_native, native
 from fxsvd.exact.factor import Factor, for_kernel
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide
@@ -40,17 +40,15 @@ class DenseMultiplier:
         self.gain = factor.width + factor.shape[0].bit_length()
 
     @cached_property
-    def _packed(self) -> "Factor | dense.Panels":
-        from fxsvd.exact.native import dense
-
-        return dense.pack(self._factor) if self._reused else self._factor
+    def _packed(self) -> "dense.Panels":
+        return native("dense").pack(self._factor)  # type: ignore[no-any-return]
 
     def product(self, vectors: Ints, width: int, dropped: int = 0) -> Wide:
         if not is_native():
             return reference.dense_product(Factor(vectors, width), self._factor)
-        from fxsvd.exact.native import dense
-
-        return dense.product(Factor(vectors, width), self._packed, dropped)
+        right = self._packed if self._reused else self._factor
+        product: Wide = native("dense").product(Factor(vectors, width), right, dropped)
+        return product
 
 
 class SparseMultiplier:

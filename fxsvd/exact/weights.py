@@ -12,6 +12,11 @@ def shifted(value: int, shift: int) -> int:
     return round_shift(wide(value), min(shift, 100)) if shift > 0 else value << min(-shift, 63)
 
 
+def scaled(value: int, places: int) -> int:
+    """⌊value·2^places⌋ for a Python integer."""
+    return value << places if places >= 0 else value >> -places
+
+
 def align(mantissas: Cells, exponents: Cells, bits: int, out: Cells) -> int:
     """Round mantissas[t]·2^exponents[t] to out[t]·2^e, the largest to `bits` bits. Returns e."""
     top = ZERO_EXPONENT

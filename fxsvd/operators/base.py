@@ -49,6 +49,13 @@ class Operator(ABC):
         """The block in the pieces that are best taken through a run of products, one by one."""
         return for_sparse_products(block) if self.all_sparse else [(slice(0, len(block)), block)]
 
+    def applied(self, block: Block, bits: int, then: "Operator | None" = None) -> Block:
+        """`times` for a large block, a group at a time, and then another operator's."""
+        images = (self.times(part, bits) for _, part in self.groups(block))
+        return Block.gathered(
+            images if then is None else (then.times(x, bits) for x in images), len(block)
+        )
+
     @property
     def scale(self) -> int:
         """`lg` of the size that the roundings inside `times` are relative to, if there are any."""

@@ -147,16 +147,19 @@ class StoredMatrix(Operator):
             return b"".join(self._leaf(first, min(first + LEAF_ROWS, stop)) for first in firsts)
 
         parts = map_ranges(leaves, self.shape[0], 5 * self.nonzeros, LEAF_ROWS)
-        return tagged_digest("fxsvd matrix 1", struct.pack("<2Q", *self.shape), *parts)
+        return tagged_digest(
+            "fxsvd matrix 1", struct.pack("<3Q", *self.shape, self.mask >= 1 << 31), *parts
+        )
 
     def _leaf(self, start: int, stop: int) -> bytes:
         """The hash of a run of rows, in the form that suits its content rather than its storage."""
         counts = self.census.row_counts[start:stop]
+        entry = "<i4" if self.mask < 1 << 31 else "<i8"
         if 4 * int(counts.sum()) >= (stop - start) * self.shape[1]:
-            form, parts = b"D", [(self.dense_rows(start, stop), "<i8")]
+            form, parts = b"D", [(self.dense_rows(start, stop), entry)]
         else:
             columns, values = self.nonzero_entries(start, stop)
-            form, parts = b"S", [(counts, "<u4"), (columns, "<u4"), (values, "<i8")]
+            form, parts = b"S", [(counts, "<u4"), (columns, "<u4"), (values, entry)]
         leaf = hashlib.sha256(form)
         for part, kind in parts:
             leaf.update(np.ascontiguousarray(part, kind).ravel())

@@ -45,7 +45,7 @@ def growth_rate(lead: int) -> int:
 
 
 def corrections(
-    residuals: Block, times: Callable[[Block], Block], interval: Interval, degrees: list[int]
+    residuals: Block, times: Callable[[Block, int], Block], interval: Interval, degrees: list[int]
 ) -> Iterator[tuple[Block, Block]]:
     """Tᵢ(t(θ)) and fᵢ for each run of vectors with one degree i. `degrees` never fall."""
     gamma, centre, twice_t = interval
@@ -60,6 +60,9 @@ def corrections(
                 part[count:] for part in (residuals, older, current, older_t, t, twice_t)
             )
         terms = (current, centre), (older, -1), (residuals, t)
-        older, current = current, times(current).combined(gamma, *terms, bits=residuals.bits)
+        older, current = (
+            current,
+            times(current, degree + 1).combined(gamma, *terms, bits=residuals.bits),
+        )
         older_t, t = t, t.combined(twice_t, (older_t, -1), bits=FULL)
     yield t, current

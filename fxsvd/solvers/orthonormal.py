@@ -1,11 +1,12 @@
 """Orthonormalizing a block through the Cholesky factor of its Gram matrix (specs/blocks.md)."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fxsvd.exact.block import FULL, Block
+from fxsvd.exact.block import FULL, Block, scalars
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.scalar import bit_length
 from fxsvd.exact.types import Cells, Ints
@@ -79,6 +80,14 @@ def independent(
         fresh = start.take(len(dropped), block.length).rounded(block.bits)
         block, factor = factored(block.joined(fresh)[order.tolist()], floor_bits)
     return block, factor
+
+
+def normalized(block: Block) -> tuple[Block, Block]:
+    """Vectors, none of them zero, scaled to length 1, and their lengths."""
+    roots = [math.isqrt(square << 2 * FULL) for square in block.squares()]
+    inverses = scalars([(1 << 4 * FULL) // root for root in roots], -3 * FULL)
+    bare = block.with_exponents(np.zeros(len(block), np.int64))
+    return bare.combined(inverses, bits=block.bits), scalars(roots, -FULL).shifted(block.exponents)
 
 
 def orthonormalized(block: Block, start: StartVectors) -> tuple[Block, Block]:

@@ -70,9 +70,8 @@ def _solve(matrix: Operator, whole: Operator, k: int, iters: int, watcher: Watch
         stack = grid_svd(matrix.dense_rows(0, m)[None], k)
         return Solution(GridTriples(*(part[0] for part in stack)), True, 0)
     start, tall = StartVectors(whole.digest()), matrix if m >= n else matrix.T
-    outcome = iterate(tall, k, iters, start, watcher)
-    converged, iterations = outcome.verdict.converged == k, outcome.iterations
-    u, sigma, v, residuals = triples(tall, outcome, k, start)
+    right, verdict, iterations = iterate(tall, k, iters, start, watcher)
+    u, sigma, v, residuals = triples(tall, right, verdict, start)
     u, v = (u, v) if m >= n else (v, u)
     order = np.argsort(-sigma, kind="stable")
     if (np.diff(order) != 1).any():
@@ -80,4 +79,4 @@ def _solve(matrix: Operator, whole: Operator, k: int, iters: int, watcher: Watch
     signs = column_signs(u)
     u *= signs
     v *= signs
-    return Solution(GridTriples(u, sigma, v, residuals), converged, iterations)
+    return Solution(GridTriples(u, sigma, v, residuals), verdict.converged == k, iterations)

@@ -10,8 +10,8 @@ import numpy as np
 from fxsvd.exact.factor import Factor
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.native.limbs import LIMB_BITS, join_line, limbs_for, positions_for
-from fxsvd.exact.native.lines import LANES, LINE_BYTES
-from fxsvd.exact.native.packing import Packed, pack_panels, pack_rows
+from fxsvd.exact.native.lines import LANES, LINE_BYTES, short_lines
+from fxsvd.exact.native.packing import Packed, copy_panel, pack_panels, pack_rows
 from fxsvd.exact.native.tiles import TILE_ROWS, add_dense_tile
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
@@ -25,7 +25,7 @@ SLAB_PANELS = 8
 LIMB_PRODUCTS_PER_NANOSECOND = 60
 TILE_BYTES = TILE_ROWS * LINE_BYTES
 
-_NO_VALUES = np.empty((0, 0), np.int64)
+_NO_SOURCE = np.empty((0, 0), np.int64), False, 0
 
 
 class Panels(NamedTuple):
@@ -104,15 +104,22 @@ def _multiply_deep(
     lower: bool,
     out: Ints,
 ) -> None:
-    """The terms from `start` to `stop` of each sum, or of those in tiles on or below the diagonal."""
+    """The terms from `start` to `stop` of each sum, or of those in tiles on or below the diagonal.
+
+    An empty factor stands for the transpose of the other.
+    """
     tiles, zero = rows.shape[1] // TILE_ROWS, np.int64(0)
     positions = positions_for(len(rows) + panels.shape[1] - 2, zero, len(out))
     sums = np.zeros((len(panels), tiles, positions, TILE_ROWS * LANES), np.int64)
     spare = np.empty((len(out), LANES), np.int64)
     for first in range(start, stop, SLAB):
         last = min(first + SLAB, stop)
-        pack_rows(left[0], left[1], left[2], zero, first, last, rows)
-        pack_panels(right[0], right[1], right[2], zero, first, last, panels)
+        if left[0].size:
+            pack_rows(left[0], left[2], zero, first, last, rows)
+        if right[0].size:
+            pack_panels(right[0], right[1], right[2], zero, first, last, panels)
+        for panel in range(0 if left[0].size and right[0].size else len(panels)):
+            copy_panel(rows, panel * LANES, panels, panel, right[0].size > 0)
         for panel in range(len(panels)):
             for tile in range(panel * LANES // TILE_ROWS if lower else 0, tiles):
                 at = sums.ctypes.data + panel * sums.strides[0] + tile * sums.strides[1]
@@ -133,7 +140,9 @@ def _empty_rows(width: int, height: int, depth: int) -> Packed:
 
 
 def _empty_panels(width: int, depth: int, length: int) -> Packed:
-    return np.empty((-(-length // LANES), limbs_for(width), (depth + 1) // 2, LANES), np.int32)
+    shape = -(-length // LANES), limbs_for(width), (depth + 1) // 2
+    # Aligning takes a moment, and pays only where the panels leave the first cache.
+    return short_lines(*shape) if depth * length > 1 << 14 else np.empty((*shape, LANES), np.int32)
 
 
 def _source(factor: Factor) -> tuple[Ints, bool, int]:
@@ -153,16 +162,16 @@ def pack(factor: Factor) -> Panels:
 
 
 def product(left: Factor, right: Factor | Panels, dropped: int = 0) -> Wide:
-    """⌊left·right / 2^(13·dropped)⌋."""
+    """⌊left·right / 2^(13·dropped)⌋. `left` is not transposed."""
     (height, depth), length = left.shape, right.shape[1]
     width = left.width + right.width + depth.bit_length() - LIMB_BITS * dropped
     out = np.empty((words_for(width), height, length), np.int64)
     rows = _empty_rows(left.width, height, depth)
-    pack_rows(*_source(left), 0, 0, depth, rows)
+    pack_rows(left.values, left.shift, 0, 0, depth, rows)
 
     def multiply(start: int, stop: int) -> None:
         if isinstance(right, Panels):
-            panels, source = right.limbs[start // LANES :], (_NO_VALUES, False, 0)
+            panels, source = right.limbs[start // LANES :], _NO_SOURCE
         else:
             room = min(stop - start, SLAB_PANELS * LANES)
             panels, source = _empty_panels(right.width, depth, room), _source(right)
@@ -184,6 +193,11 @@ def deep_product(left: Factor, right: Factor, lower: bool = False) -> Wide:
     words = words_for(left.width + right.width + depth.bit_length())
     limb_pairs = limbs_for(left.width) * limbs_for(right.width)
     cost = depth * (height * length * limb_pairs // LIMB_PRODUCTS_PER_NANOSECOND + height + length)
+    if left.values is right.values and left[1:] == right.T[1:]:
+        sources = (_NO_SOURCE, _source(right)) if left.transposed else (_source(left), _NO_SOURCE)
+    else:
+        rows = np.ascontiguousarray(left.values.T) if left.transposed else left.values
+        sources = (rows, False, left.shift), _source(right)
 
     def partial_sum(start: int, stop: int) -> Ints:
         out, slab = np.empty((words, height, length), np.int64), min(stop - start, SLAB)
@@ -191,7 +205,7 @@ def deep_product(left: Factor, right: Factor, lower: bool = False) -> Wide:
             _empty_rows(left.width, height, slab),
             _empty_panels(right.width, slab, length),
         )
-        _multiply_deep(_source(left), rows, _source(right), panels, start, stop, lower, out)
+        _multiply_deep(sources[0], rows, sources[1], panels, start, stop, lower, out)
         return out
 
     total, *others = map_ranges(partial_sum, depth, cost, SLAB)

@@ -41,8 +41,12 @@ class LaneBlock(Block):
     @property
     def ints(self) -> Ints:  # type: ignore[override]
         if self._rows is None:
-            self._rows = lanes.separated(self.lines, self._first, len(self))
+            self._rows = np.empty((len(self), self.length), np.int64)
+            self.copy_into(self._rows)
         return self._rows
+
+    def copy_into(self, out: Ints) -> None:
+        lanes.separate(self.lines, self._first, out)
 
     @property
     def length(self) -> int:
@@ -54,7 +58,8 @@ class LaneBlock(Block):
         start, stop, _ = vectors.indices(len(self))
         if stop == len(self):
             return LaneBlock(self.lines, self.exponents[vectors])
-        ints = lanes.separated(self.lines, self._first + start, stop - start)
+        ints = np.empty((stop - start, self.length), np.int64)
+        lanes.separate(self.lines, self._first + start, ints)
         return Block(ints, self.exponents[vectors], self.bits)
 
     def with_exponents(self, exponents: Ints) -> Block:

@@ -145,8 +145,6 @@ def combine(terms: list[Shorts], mantissas: Ints, exponents: Ints) -> tuple[Shor
     return *_rounded(_combine, (padded, weights), length, 10 * length), common
 
 
-def separated(lines: Shorts, first: int, count: int) -> Ints:
-    """The `count` vectors from lane `first`, one to a row."""
-    out = np.empty((count, len(lines)), np.int64)
+def separate(lines: Shorts, first: int, out: Ints) -> None:
+    """Fill the rows of `out` with the vectors from lane `first`."""
     map_ranges(lambda a, b: _separate(lines, first, a, b, out), len(lines), out.size / 2)
-    return out

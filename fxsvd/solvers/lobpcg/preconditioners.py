@@ -41,6 +41,6 @@ def polynomial(
     degree = max(min(MOST_GAIN // rate, MOST_DEGREE, 4 * iteration), 1)
     interval = Interval.of(near, far, own, exponent)
     steps = corrections(
-        residuals.rounded(WIDTH), lambda f: matrix.times(f, WIDTH), interval, [degree] * len(own)
+        residuals.rounded(WIDTH), lambda f, _: matrix.times(f, WIDTH), interval, [degree] * len(own)
     )
     return next(steps)[1]

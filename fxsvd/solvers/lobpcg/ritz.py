@@ -4,6 +4,7 @@ import numpy as np
 
 from fxsvd.exact.block import FULL, Block
 from fxsvd.exact.types import Ints
+from fxsvd.exact.weights import scaled
 from fxsvd.solvers.direct.arithmetic import ONE_BITS
 from fxsvd.solvers.direct.symmetric import eigenpairs
 from fxsvd.solvers.orthonormal import factored
@@ -26,11 +27,8 @@ def rayleigh_ritz(
     reduced, scale = _symmetric(matrix.mixed(inverse, FULL).inner(inverse, lower=True))
     values, vectors, shift = eigenpairs(reduced)
     least = Block(np.ascontiguousarray(vectors[:, :count].T), np.full(count, -ONE_BITS), FULL)
-    down = exponent - scale - shift
-    values_there = [
-        value >> down if down >= 0 else value << -down for value in values[:count].tolist()
-    ]
-    return values_there, inverse.mixed(least, FULL)
+    own = [scaled(value, scale + shift - exponent) for value in values[:count].tolist()]
+    return own, inverse.mixed(least, FULL)
 
 
 def _symmetric(lower: Block) -> tuple[Ints, int]:

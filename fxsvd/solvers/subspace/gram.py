@@ -16,24 +16,20 @@ class Gram:
     def __init__(self, matrix: Operator, columns: int) -> None:
         self.matrix, (m, n) = matrix, matrix.shape
         self.thin = 16 * matrix.nonzeros <= m * n
-        self._formed = None
+        self.formed = None
         worth_forming = m >= 2 * n and m * n * n <= 32 * columns * matrix.nonzeros
         if worth_forming and isinstance(matrix, StoredMatrix):
-            self._formed, self.thin = _formed(matrix), False
+            self.formed, self.thin = _formed(matrix), False
 
     def times(self, block: Block, bits: int, spread: int) -> Block:
         """G·block at `bits`, for vectors whose singular values are down to 2^-spread·σ₁."""
         # Rounding G rather than M costs those vectors `spread` more bits.
-        if self._formed is not None and bits + spread <= FULL:
-            return self._formed.times(block, width_for(bits + spread)).rounded(bits)
-        matrix = self.matrix
-        first, *others = (
-            matrix.T.times(matrix.times(part, bits), bits) for _, part in self.groups(block)
-        )
-        return first.joined(*others)
+        if self.formed is not None and bits + spread <= FULL:
+            return self.formed.times(block, width_for(bits + spread)).rounded(bits)
+        return self.matrix.applied(block, bits, self.matrix.T)
 
     def groups(self, block: Block) -> Iterable[tuple[slice, Block]]:
-        return (self._formed or self.matrix).groups(block)
+        return (self.formed or self.matrix).groups(block)
 
 
 def _formed(matrix: StoredMatrix) -> DenseMatrix:

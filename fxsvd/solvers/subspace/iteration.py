@@ -1,8 +1,12 @@
-"""The loop: filter, Rayleigh-Ritz, judge."""
+"""The loop: Rayleigh-Ritz, judge, filter.
+
+The block holds the k wanted vectors and some *guards*, which keep the wanted ones clear of the edge
+of what the filter damps.
+"""
 
 from typing import NamedTuple
 
-from fxsvd.exact.block import identity
+from fxsvd.exact.block import Block, identity
 from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import EXACT_FROM
 from fxsvd.solvers.memory import check_memory
@@ -10,15 +14,15 @@ from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
 from fxsvd.solvers.subspace.filtering import filtered
 from fxsvd.solvers.subspace.gram import Gram
-from fxsvd.solvers.subspace.ritz import Ritz, rayleigh_ritz
+from fxsvd.solvers.subspace.ritz import rayleigh_ritz
 from fxsvd.solvers.subspace.steering import Steering
 from fxsvd.solvers.subspace.tolerance import Judgement, judge
 
-DEBUG = False
+START_BITS = 25
 
 
 class Outcome(NamedTuple):
-    ritz: Ritz
+    vectors: Block
     verdict: Judgement
     iterations: int
 
@@ -35,31 +39,44 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
     """The leading right singular vectors of a matrix that is no wider than it is tall."""
     n = matrix.shape[1]
     columns = first_columns(k, n)
-    check_memory(columns * (5 * n + min(matrix.shape[0], 4 * n)), f"the block for k = {k}")
+    check_memory(5 * n * columns, f"the block for k = {k}")
     gram = Gram(matrix, columns)
-    steering = Steering(k, gram.thin)
-    block = identity(n, EXACT_FROM) if columns == n else start.take(columns, n)
+    steering, block = Steering(k, gram.thin), _first_block(gram, columns, start)
     iteration = spread = 0
+    resting: tuple[Block, list[int], int] | None = None
     while True:
         ritz = rayleigh_ritz(block, gram, k, spread, start)
         del block
+        if resting is not None:
+            ritz = ritz.with_guard_values(*resting[1:])
         verdict = judge(ritz, k, matrix.scale, accept_ties=steering.stalls >= 2)
         if watcher is not None and iteration > 0:
             watcher(Progress(iteration, verdict.converged, k, columns, ritz.vectors.digest))
         if verdict.converged == k or iteration == iters:
-            if DEBUG:
-                print("  done", iteration, ritz.vectors.bits, max(verdict.excess) / 2**32)
-            return Outcome(ritz, verdict, iteration)
-        plan, grow = steering.plan(ritz, verdict)
-        if DEBUG:
-            print(
-                f"  it {iteration} l={columns} w={ritz.vectors.bits}/{verdict.full_bits} excess={max(verdict.excess) / 2**32:.1f} conv={verdict.converged} canc={max(ritz.cancelled[:k])},{max(ritz.cancelled)} untr={plan.trusted.count(False)} -> deg {plan.degrees[0]}..{plan.degrees[-1]} sum={sum(plan.degrees) - columns} defl={plan.deflated} bits={plan.bits} spread={plan.spread} prom={steering._promised / 2**32:.1f} clear={steering._clearance} {'GROW' if grow else ''}"
-            )
+            return Outcome(ritz.vectors[:k], verdict, iteration)
+
+        plan, grow = steering.next_filter(ritz, verdict)
         block, spread = filtered(ritz, gram, plan), plan.spread
+        if resting is not None:
+            block, resting = block.joined(resting[0].rounded(block.bits)), None
+        elif len(block) < columns:
+            resting = ritz.vectors[range(k, columns)], ritz.sigma[k:], ritz.exponent
         if grow and (extra := min(columns // 2, most_columns(k, n) - columns)):
-            columns += extra
-            block = block.joined(ritz.residuals[:extra].rounded(block.bits))
+            # Residuals point at what the block is missing.
+            block, columns = (
+                block.joined(ritz.residuals[:extra].rounded(block.bits)),
+                columns + extra,
+            )
             if columns == n:
                 block = identity(n, max(block.bits, EXACT_FROM))
         del ritz
         iteration += 1
+
+
+def _first_block(gram: Gram, columns: int, start: StartVectors) -> Block:
+    m, n = gram.matrix.shape
+    if columns == n:
+        return identity(n, EXACT_FROM)
+    if m > 2 * n:
+        return start.take(columns, n).rounded(START_BITS)
+    return gram.matrix.T.applied(start.take(columns, m).rounded(START_BITS), START_BITS)

@@ -1,11 +1,12 @@
 """The Rayleigh-Ritz step: the best singular vectors that a block's span holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fxsvd.exact.block import FULL, Block, scalars
 from fxsvd.exact.logarithm import BIT, lg
+from fxsvd.exact.weights import scaled
 from fxsvd.operators.grid import log_norms
 from fxsvd.solvers.direct.arithmetic import ONE_BITS
 from fxsvd.solvers.direct.svd import leading_triples
@@ -16,6 +17,8 @@ from fxsvd.solvers.subspace.gram import Gram
 # Past this many bits between σ₁ and σₖ, what rounding leaves of the leading vectors in the
 # others would swamp their residuals, and past the second so would what one projection leaves.
 STEEP = (8, 30)
+RESIDUAL_BITS = 25
+DEPENDENT_BITS = 44
 
 
 @dataclass(frozen=True)
@@ -34,22 +37,27 @@ class Ritz:
     cancelled: list[int]
     """The bits that each vector lost as it was formed."""
 
+    def with_guard_values(self, sigma: list[int], exponent: int) -> "Ritz":
+        """With the values that the resting guards had."""
+        guards = [min(scaled(value, exponent - self.exponent), self.sigma[-1]) for value in sigma]
+        return replace(self, sigma=self.sigma + guards)
+
 
 def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVectors) -> Ritz:
+    block, factor = independent(*factored(block, DEPENDENT_BITS), DEPENDENT_BITS, start)
     bits = block.bits
-    floor_bits = min(2 * bits - 4, 44)
-    block, factor = independent(*factored(block, floor_bits), floor_bits, start)
     images = gram.times(block, bits, spread)
     sigma, exponent, rotation = _small_problem(
         images.inner(block, lower=True), factor.inverse(), bits
     )
     # A vector's exponent is the size of its last place, so this is the largest rounding in each sum.
     roundings = rotation.weighted(images.exponents, FULL).exponents + FULL
-    vectors, images = block.mixed(rotation, bits), images.mixed(rotation, bits)
-    residuals = images.combined(
-        1, (vectors, scalars([-s * s for s in sigma], 2 * exponent)), bits=bits
-    )
-    for _ in range(sum(sigma[0] > sigma[k - 1] << steep for steep in STEEP)):
+    images = images.mixed(rotation, bits)
+    vectors = block.mixed(rotation, bits)
+    passes = sum(sigma[0] > sigma[k - 1] << steep for steep in STEEP)
+    along = vectors, scalars([-s * s for s in sigma], 2 * exponent)
+    residuals = images.combined(1, along, bits=bits if passes else min(bits, RESIDUAL_BITS))
+    for _ in range(passes):
         residuals = projected_out(residuals, vectors, bits, lower=True)
     spread_over_entries = lg(block.length) // 2 - BIT
     return Ritz(
