@@ -106,7 +106,9 @@ def orthonormalized(block: Block, start: StartVectors) -> tuple[Block, Block]:
         bare, factor = factored(block, DEPENDENT_BITS)
 
 
-def projected_out(block: Block, basis: Block, bits: int, lower: bool = False) -> Block:
-    """`block` less its parts along the orthonormal `basis`, or along basis[:j + 1] for vector j."""
-    along = basis.mixed(block.inner(basis, lower), basis.bits)
-    return block.combined(1, (along, -1), bits=bits)
+def projected_out(block: Block, basis: Block, earlier: bool = False) -> Block:
+    """`block` less its parts along the orthonormal `basis`, or along basis[:j] for vector j."""
+    parts = block.inner(basis, lower=earlier)
+    if earlier:
+        np.fill_diagonal(parts.ints, 0)
+    return block.combined(1, (basis.mixed(parts, basis.bits), -1), bits=block.bits)

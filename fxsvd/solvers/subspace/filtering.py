@@ -47,7 +47,7 @@ def filtered(ritz: Ritz, gram: Gram, plan: Filter) -> Block:
         bits = plan.narrow_bits if degree <= plan.narrow_degree else plan.bits
         block = gram.times(block, bits, plan.spread)
         for _ in range(passes):
-            block = projected_out(block, leading, plan.bits)
+            block = projected_out(block, leading)
         return block
 
     def runs() -> Iterator[Block]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fxsvd.exact.block import FULL, Block, width_for
 from fxsvd.exact.factor import for_kernel
+from fxsvd.exact.weights import ZERO_EXPONENT
 from fxsvd.exact.wide import Wide
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
@@ -24,9 +25,13 @@ class Gram:
     def times(self, block: Block, bits: int, spread: int) -> Block:
         """G·block at `bits`, for vectors whose singular values are down to 2^-spread·σ₁."""
         # Rounding G rather than M costs those vectors `spread` more bits.
-        if self.formed is not None and bits + spread <= FULL:
+        if self.formed and bits + spread <= FULL:
             return self.formed.times(block, width_for(bits + spread)).rounded(bits)
         return self.matrix.applied(block, bits, self.matrix.T)
+
+    def rounding(self, bits: int, spread: int) -> int:
+        """The exponent of the last place of G's entries, if `times` takes them rounded."""
+        return self.formed.exponent if self.formed and bits + spread <= FULL else ZERO_EXPONENT
 
     def groups(self, block: Block) -> Iterable[tuple[slice, Block]]:
         return (self.formed or self.matrix).groups(block)

@@ -42,21 +42,28 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
     check_memory(5 * n * columns, f"the block for k = {k}")
     gram = Gram(matrix, columns)
     steering, block = Steering(k, gram.thin), _first_block(gram, columns, start)
-    iteration = spread = 0
+    iteration, spread, crowd_probed = 0, 0, False
     resting: tuple[Block, list[int], int] | None = None
     while True:
         ritz = rayleigh_ritz(block, gram, k, spread, start)
         del block
         if resting is not None:
             ritz = ritz.with_guard_values(*resting[1:])
-        verdict = judge(ritz, k, matrix.scale, accept_ties=steering.stalls >= 2)
+        verdict = judge(ritz, k, matrix.scale, crowd_probed)
         if watcher is not None and iteration > 0:
             watcher(Progress(iteration, verdict.converged, k, columns, ritz.vectors.digest))
         if verdict.converged == k or iteration == iters:
             return Outcome(ritz.vectors[:k], verdict, iteration)
 
-        plan, grow = steering.next_filter(ritz, verdict)
-        block, spread = filtered(ritz, gram, plan), plan.spread
+        if verdict.crowd is None:
+            plan, grow = steering.next_filter(ritz, verdict)
+            block, spread = filtered(ritz, gram, plan), plan.spread
+        else:
+            # No filter can resolve the crowd. Its residuals lie in it too, and hold far more of
+            # any value that stands above it, so they take its place and must converge in turn.
+            probes = ritz.residuals[verdict.crowd :].rounded(ritz.vectors.bits)
+            block, grow, crowd_probed = ritz.vectors[: verdict.crowd].joined(probes), False, True
+            steering.start_again()
         if resting is not None:
             block, resting = block.joined(resting[0].rounded(block.bits)), None
         elif len(block) < columns:

@@ -43,7 +43,7 @@ def plan_filter(ritz: Ritz, verdict: Judgement, limits: Limits) -> tuple[Filter,
     rate, spread = rates[-1], values[0] - values[-1]
     accuracy = [max(2 * value - size, 0) for value, size in zip(values, sizes, strict=False)]
     trusted = [size > noise + BIT for size, noise in zip(sizes, ritz.noise_sizes, strict=True)]
-    blind = any(e > 0 and not t for e, t in zip(verdict.excess, trusted, strict=False))
+    blind = not verdict.guards_sound or any(e > 0 and not t for e, t in zip(verdict.excess, trusted, strict=False))
 
     # A filter's roundings are magnified by the spread, and by a narrow gap.
     loss = max(spread - 4 * BIT, 2 * BIT) + max(-lg(rate, -32), 0)
@@ -99,7 +99,7 @@ def plan_filter(ritz: Ritz, verdict: Judgement, limits: Limits) -> tuple[Filter,
         bits,
         result_bits,
     )
-    return plan, max(needs) if whole and not rest else 0
+    return plan, max(needs) if whole and guards else 0
 
 
 def _deflated(reaches: list[int], degree: int, sizes: list[int], values: list[int]) -> int:

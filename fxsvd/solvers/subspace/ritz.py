@@ -52,13 +52,14 @@ def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVec
     )
     # A vector's exponent is the size of its last place, so this is the largest rounding in each sum.
     roundings = rotation.weighted(images.exponents, FULL).exponents + FULL
+    roundings = np.maximum(roundings, gram.rounding(bits, spread))
     images = images.mixed(rotation, bits)
     vectors = block.mixed(rotation, bits)
     passes = sum(sigma[0] > sigma[k - 1] << steep for steep in STEEP)
     along = vectors, scalars([-s * s for s in sigma], 2 * exponent)
     residuals = images.combined(1, along, bits=bits if passes else min(bits, RESIDUAL_BITS))
     for _ in range(passes):
-        residuals = projected_out(residuals, vectors, bits, lower=True)
+        residuals = projected_out(residuals, vectors, earlier=True)
     spread_over_entries = lg(block.length) // 2 - BIT
     return Ritz(
         vectors,

@@ -17,7 +17,7 @@ COLLAPSED = 17
 
 class Steering:
     def __init__(self, k: int, thin: bool) -> None:
-        self.stalls, self._k, self._thin = 0, k, thin
+        self._k, self._thin = k, thin
         self._clearance, self._growth = FIRST_CLEARANCE, FIRST_GROWTH
         # A sparse product costs the same at 12 bits as at 25.
         self._least_bits = 25 if thin else 12
@@ -28,7 +28,7 @@ class Steering:
     def next_filter(self, ritz: Ritz, verdict: Judgement) -> tuple[Filter, bool]:
         """The next filter, and whether the block should grow after it."""
         if stalled := self._review(ritz, verdict):
-            self.stalls, self._may_rest = self.stalls + 1, False
+            self._may_rest = False
         edge, self._rate = self._edge(ritz, verdict)
         # Early Ritz values understate the largest, so the degree starts low.
         most_degree = 2 * self._degrees_so_far + 2
@@ -40,6 +40,10 @@ class Steering:
         self._degrees_so_far += plan.degrees[-1]
         self._may_rest &= len(plan.degrees) == len(ritz.sigma)
         return plan, stalled
+
+    def start_again(self) -> None:
+        """The block is no longer what the last filter left."""
+        self._promised = 0
 
     def _edge(self, ritz: Ritz, verdict: Judgement) -> tuple[int, int]:
         """The edge, and the rate at which σₖ outgrows it."""

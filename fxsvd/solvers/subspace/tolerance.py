@@ -11,6 +11,7 @@ from fxsvd.operators.stored import EXACT_FROM
 from fxsvd.solvers.subspace.ritz import Ritz
 
 MOST_CANCELLED = 4
+TIE_BITS = 25
 # Only an operator that is zero comes near this.
 _LEAST_FLOOR = -400_000 * BIT
 
@@ -19,14 +20,20 @@ _LEAST_FLOOR = -400_000 * BIT
 class Judgement:
     values: list[int]
     """Every σ, raised to the size below which it does not matter."""
+    floor: int
+    """No tolerance is below this."""
     residuals: list[int]
     """For the k wanted vectors, ‖Mᵀ·u − σ·v‖, or the noise that could hide it."""
     excess: list[int]
-    """For the k wanted vectors, the residual over what it may be. Converged is at most 0."""
+    """Each of those over its tolerance."""
     full_bits: int
     """The least width at which that can be believed."""
+    guards_sound: bool
+    """False if noise could hide a value above σₖ among the guards."""
     converged: int
-    floor: int
+    crowd: int | None
+    """The first vector of a cluster that fills the block, if only that cluster's own width is
+    keeping it from converging."""
 
 
 def bits_for_values(top: int) -> int:
@@ -34,34 +41,36 @@ def bits_for_values(top: int) -> int:
     return min(whole_bits(top) + FRACTION_BITS + 4, 51)
 
 
-def judge(ritz: Ritz, k: int, scale: int, accept_ties: bool) -> Judgement:
+def judge(ritz: Ritz, k: int, scale: int, crowd_probed: bool) -> Judgement:
     sigma, exponent, n = ritz.sigma, ritz.exponent, ritz.vectors.length
     # Rounding a unit vector to the grid moves it by about this many units.
-    rounding = lg(8 + math.isqrt(n))
-    top = lg(sigma[0], exponent)
+    rounding, top = lg(8 + math.isqrt(n)), lg(sigma[0], exponent)
     unseen = min(-(FRACTION_BITS + 4) * BIT - rounding, top - 28 * BIT)
     floor = max(top - 49 * BIT, scale - 52 * BIT, unseen, _LEAST_FLOOR)
     values = [max(lg(value, exponent), floor - 6 * BIT) for value in sigma]
-    tolerances = []
-    for value, size in zip(sigma[:k], values, strict=False):
-        tolerance = size + rounding - 34 * BIT
-        if k == len(sigma) or value - sigma[k] > value >> 25:
-            # σ is off by up to residual² / gap.
-            gap = max(lg(value - sigma[-1], exponent), size - 24 * BIT)
-            tolerance = min(tolerance, (size + gap) // 2 - 24 * BIT)
-        elif not accept_ties:
-            # A value just above a wide cluster shows as 1/√n of its lead over the cluster.
-            tolerance = min(tolerance, size - 25 * BIT - lg(n) // 2)
-        tolerances.append(max(tolerance, floor))
     sizes = zip(ritz.residual_sizes, ritz.noise_sizes, values[:k], strict=False)
-    residuals = [max(residual, noise) - size for residual, noise, size in sizes]
+    residuals = [max(residual, noise) - value for residual, noise, value in sizes]
+
+    loose = [max(value + rounding - 34 * BIT, floor) for value in values[:k]]
+    crowd = next((j for j in range(k) if sigma[j] - sigma[-1] <= sigma[j] >> TIE_BITS), k)
+    # σ is off by up to residual² / gap. A value just above a crowd shows as 1/√n of its lead.
+    tight = [(values[j] + lg(sigma[j] - sigma[-1], exponent)) // 2 - 24 * BIT for j in range(crowd)]
+    tight += loose[crowd:] if crowd_probed else [v - TIE_BITS * BIT - lg(n) // 2 for v in values[crowd:k]]
+    tolerances = [max(min(pair), floor) for pair in zip(loose, tight, strict=True)]
     excess = [residual - limit for residual, limit in zip(residuals, tolerances, strict=True)]
+
     bits = max(whole_bits(max(top, scale) - min(tolerances)) + 3, EXACT_FROM)
     if any(a - b <= a >> 16 for a, b in pairwise(sigma[: k + 1])):
         bits = max(bits, bits_for_values(top))  # rounding mixes close values in the first order
     full_bits = width_for(bits)
-    met = [
-        e <= 0 and lost <= MOST_CANCELLED for e, lost in zip(excess, ritz.cancelled, strict=False)
-    ]
-    converged = sum(met) if ritz.vectors.bits >= full_bits else 0
-    return Judgement(values, residuals, excess, full_bits, converged, floor)
+    guards_sound = all(
+        noise <= values[k - 1] + max(lg(sigma[k - 1] - value, exponent) - 2 * BIT, tolerances[-1])
+        for value, noise in zip(sigma[k:], ritz.noise_sizes[k:], strict=False)
+    )
+    believed = guards_sound and ritz.vectors.bits >= full_bits
+    met = [believed and e <= 0 and c <= MOST_CANCELLED for e, c in zip(excess, ritz.cancelled, strict=False)]
+    stuck = believed and all(met[:crowd]) and max(excess) > 0
+    stuck = stuck and all(residuals[j] <= loose[j] for j in range(crowd, k))
+    return Judgement(
+        values, floor, residuals, excess, full_bits, guards_sound, sum(met), crowd if stuck else None
+    )
