@@ -23,9 +23,9 @@ def whole_number(name: str, value: object, minimum: int = 0) -> int:
         raise FxTypeError(
             f"{name} must be a whole number, not the {type(value).__name__} {shown(value)}"
         )
-    if (number := int(value)) < minimum:  # type: ignore[call-overload]
+    if (number := int(value)) < minimum:
         raise FxValueError(f"{name} must be at least {minimum}, not {shown(number)}")
-    return number  # type: ignore[no-any-return]
+    return number
 
 
 def choice(name: str, value: object, options: Sequence[str]) -> None:
@@ -41,7 +41,7 @@ def function(name: str, value: object, optional: bool = False) -> None:
 def settle(result: Result, iters: int | None) -> Result:
     """`result`, with a warning if the caller's own bound ran out and an error if the default did.
 
-    Call it from a public function under `with_settings`, so that the warning points at that function's caller.
+    The warning points at the caller of the public function that calls this under `with_settings`.
     """
     if result.converged:
         return result

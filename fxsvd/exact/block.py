@@ -59,7 +59,7 @@ class Block:
         if isinstance(exponents, int):
             exponents = np.full(exact.words.shape[1], exponents)
         ints, exponents = primitives().normalize(exact, exponents, bits)
-        return Block(ints, exponents, bits)  # type: ignore[arg-type]
+        return Block(ints, exponents, bits)
 
     @staticmethod
     def gathered(parts: Iterable["Block"], count: int) -> "Block":
@@ -170,7 +170,7 @@ Weight = Block | int
 
 
 def tabulated(terms: Sequence[tuple[Block, Weight]]) -> tuple[Ints, Ints]:
-    """The mantissa and exponent that multiply each vector's integers, with a column for each term."""
+    """The mantissa and exponent that multiply each vector's integers, a term to a column."""
     mantissas, exponents = np.empty((2, len(terms[0][0]), len(terms)), np.int64)
     for t, (block, weight) in enumerate(terms):
         if isinstance(weight, int):

@@ -10,7 +10,8 @@ from fxsvd.exact.wide import Wide
 
 def shifted(values: BigInts, shift: int) -> BigInts:
     """values / 2^shift, rounded with ties upward."""
-    return (values + (1 << (shift - 1))) >> shift if shift > 0 else values << -shift
+    result: BigInts = (values + (1 << (shift - 1))) >> shift if shift > 0 else values << -shift
+    return result
 
 
 def dense_product(left: Factor, right: Factor, lower: bool = False) -> Wide:

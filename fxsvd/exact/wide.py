@@ -35,7 +35,7 @@ class Wide:
         return cls(np.array([*lower, values >> (WORD_BITS * (count - 1))], dtype=np.int64))
 
     def to_ints(self) -> BigInts:
-        total = self.words[-1].astype(object)
+        total: BigInts = self.words[-1].astype(object)
         for word in self.words[-2::-1]:
             total = (total << WORD_BITS) + word.astype(object)
         return total

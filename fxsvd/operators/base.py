@@ -42,7 +42,7 @@ class Operator(ABC):
 
     @property
     def all_sparse(self) -> bool:
-        """Whether every matrix in it is stored sparse. Only the layout of work may depend on this."""
+        """Whether every matrix in it is stored sparse. No result may depend on this."""
         return False
 
     def groups(self, block: Block) -> Iterable[tuple[slice, Block]]:
@@ -78,7 +78,7 @@ class Operator(ABC):
         return _algebra().add(other, self)  # type: ignore[no-any-return]
 
     def __sub__(self, other: Any) -> "Operator":
-        return self + _algebra().multiply(other, -1)
+        return self + _algebra().multiply(other, -1)  # type: ignore[no-any-return]
 
     def __rsub__(self, other: Any) -> "Operator":
         return _algebra().add(other, -self)  # type: ignore[no-any-return]

@@ -162,5 +162,5 @@ class StoredMatrix(Operator):
             form, parts = b"S", [(counts, "<u4"), (columns, "<u4"), (values, entry)]
         leaf = hashlib.sha256(form)
         for part, kind in parts:
-            leaf.update(np.ascontiguousarray(part, kind).ravel())
+            leaf.update(np.ascontiguousarray(part, kind).ravel().data)
         return leaf.digest()

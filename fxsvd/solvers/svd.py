@@ -17,7 +17,7 @@ from fxsvd.solvers.subspace.finish import triples
 from fxsvd.solvers.subspace.iteration import first_columns, iterate
 
 DEFAULT_ITERS = 100
-DIRECT_WORK = 1 << 22
+DIRECT_WORK = 1 << 23
 
 
 class Solution(NamedTuple):

@@ -1,6 +1,5 @@
 """Exact residuals and orthonormality of claimed triples (specs/verification.md, sections 1, 2)."""
 
-import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -10,10 +9,9 @@ import numpy as np
 from fxsvd.exact.factor import Factor
 from fxsvd.exact.products import deep_product, width_of
 from fxsvd.exact.types import Ints
-from fxsvd.numbers.field import FRACTION_BITS, LIMIT
+from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
-from fxsvd.operators.callback import Callbacks
-from fxsvd.verification.dyadic import Dyadic, by_columns, combine, peak, times
+from fxsvd.verification.dyadic import Dyadic, by_columns, combine, times
 from fxsvd.verification.rational import FINE_BITS, UNIT, root_above
 from fxsvd.verification.sums import column_squares, squares_and_dots
 
@@ -81,10 +79,6 @@ class Residuals:
         """δ, which bounds ‖UᵀU − I‖₂ and ‖VᵀV − I‖₂."""
         return max(self.left.defect, self.right.defect)
 
-    def in_units(self) -> Ints:
-        """`norms` rounded up to the grid, with the largest number standing for any beyond it."""
-        return np.array([min(math.ceil(norm / UNIT), LIMIT) for norm in self.norms], np.int64)
-
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -115,24 +109,11 @@ def symmetric_residuals(matrix: Operator, values: Ints, vectors: Ints) -> Residu
     return Residuals(side, side)
 
 
-def meets_contract(residuals: Residuals, shape: tuple[int, int], sigma: Ints) -> bool:
-    """Whether the accuracy contract's residual and orthonormality clauses hold."""
-    limits = Tolerance.of(shape, peak(sigma) * UNIT)
-    return max(residuals.norms, default=0) <= limits.residual and residuals.skew <= limits.skew
-
-
-def _image(matrix: Operator, x: Ints) -> Dyadic:
-    # `verify` refuses callbacks, but a solver reports residuals against what they return.
-    if isinstance(matrix, Callbacks):
-        return Dyadic.of(matrix.on_grid(x), FRACTION_BITS)
-    return times(matrix, Dyadic.of(x, FRACTION_BITS))
-
-
 def _side(matrix: Operator, x: Ints, y: Ints, values: Ints) -> Side:
     if not len(values):
         return Side([], [], y)
     own = Dyadic.of(y, FRACTION_BITS)
-    images, dots = squares_and_dots(_image(matrix, x), y, FRACTION_BITS)
+    images, dots = squares_and_dots(times(matrix, Dyadic.of(x, FRACTION_BITS)), y, FRACTION_BITS)
     # With exact sums, ‖M·x‖² − 2σ·yᵀMx + σ²‖y‖² loses nothing, and no residual block is formed.
     sigma = [value * UNIT for value in values.tolist()]
     squares = [

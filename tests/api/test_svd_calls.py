@@ -7,13 +7,13 @@ import scipy.sparse as sp
 import fxsvd
 
 RNG = np.random.default_rng(7)
-FLAT = RNG.normal(size=(220, 180))
+FLAT = RNG.normal(size=(260, 190))
 THIN = sp.random_array((400, 300), density=0.01, rng=RNG)
 
 
 def test_every_type_and_layout_gives_the_same_bits():
     a = FLAT.astype(np.float32)
-    padded = np.zeros((440, 180))
+    padded = np.zeros((520, 190))
     padded[::2] = a
     forms = [a, a.astype(float), a.tolist(), np.asfortranarray(a), padded[::2], sp.csr_array(a)]
     forms += [fxsvd.asarray(a), fxsvd.asarray(a.T).T, fxsvd.operator(a)]
@@ -60,7 +60,7 @@ def test_without_a_bound_failure_is_an_error_with_the_partial_result(monkeypatch
     monkeypatch.setattr("fxsvd.api.profiles.DEFAULT_ITERS", 1)
     with pytest.raises(fxsvd.ConvergenceError) as caught:
         fxsvd.svd(FLAT, 5)
-    assert caught.value.result.converged is False and caught.value.result.u.shape == (220, 5)
+    assert caught.value.result.converged is False and caught.value.result.u.shape == (260, 5)
 
 
 def test_the_residual_bounds_that_of_the_result(on_grid):
@@ -84,7 +84,7 @@ def test_empty_rows_and_columns_still_give_k_orthonormal_vectors():
 
 
 @pytest.mark.parametrize(
-    ("shape", "profile"), [((6, 9), "fx1"), ((170, 190), "fx1"), ((7, 7), "tru-0.1")]
+    ("shape", "profile"), [((6, 9), "fx1"), ((200, 220), "fx1"), ((7, 7), "tru-0.1")]
 )
 @pytest.mark.filterwarnings("ignore::fxsvd.ConvergenceWarning")
 def test_a_stack_gives_each_matrix_its_own_bits(shape, profile):

@@ -19,7 +19,7 @@ CYCLE = 2 * np.eye(12) - np.roll(np.eye(12), 1, 0) - np.roll(np.eye(12), -1, 0)
 
 @pytest.fixture(params=["stored", "composed"])
 def solve(request):
-    """A small stored matrix is solved directly, and the same as a composed operator by iterating."""
+    """A small stored matrix is solved directly, and a composed operator by iterating."""
     if request.param == "stored":
         return fxsvd.dense_svd
     return lambda a, k: fxsvd.svd(1 * fxsvd.operator(a), k)
@@ -128,4 +128,4 @@ def test_a_value_that_repeats_does_not_grow_the_block():
     d, columns = fxsvd.diagonal(a.sum(axis=0).A1 ** -0.5), []
     result = fxsvd.svd(d @ a @ d, 8, progress=lambda step: columns.append(step.columns))
     assert np.abs(result.sigma.to_float() - 1).max() < 16 * E
-    assert max(columns) <= 36
+    assert max(columns) == 16

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fxsvd
 from fxsvd.exact.block import WIDTHS, Block
 from fxsvd.exact.factor import Factor
 from fxsvd.exact.products import DenseMultiplier, SparseMultiplier, exact_product
@@ -15,7 +16,7 @@ LIMIT = 2**63 - 2**31
 seeds = st.integers(0, 2**32)
 widths = st.sampled_from([0, 1, 12, 13, 25, 26, 38, 39, 51, 52, 61, 63])
 sides = st.sampled_from([1, 2, 5, 6, 7, 15, 16, 17, 33])
-depths = st.sampled_from([1, 2, 3, 125, 126, 127, 253])
+depths = st.sampled_from([1, 2, 3, 125, 126, 127, 253, 505])
 kinds = st.sampled_from(["uniform", "highest", "lowest", "extremes", "limbs"])
 block_widths = st.sampled_from(WIDTHS)
 
@@ -116,3 +117,32 @@ def test_wide_sums(pairs, shift):
     x, y = Wide.from_ints(a >> shift), Wide.from_ints(b)
     assert ((x + y).to_ints() == (a >> shift) + b).all()
     assert ((x - y).to_ints() == (a >> shift) - b).all()
+
+
+def _run_of_products(matrix, block):
+    """Products, sums and slices, as a filter makes them, in the layout that the matrix prefers."""
+    results = []
+    for _, part in matrix.groups(block):
+        image = matrix.times(part, 25)
+        total = image.combined(3, (part, -2), (matrix.times(image, 25), 1), bits=25)
+        results += [total[:1], matrix.times(total[1:], 25), matrix.times(total, 38)]
+    return [(result.ints.tolist(), result.exponents.tolist()) for result in results]
+
+
+@pytest.mark.parametrize("count", [2, 15, 16])
+@pytest.mark.parametrize("hub", [1, 2047, 2049, 4500])
+def test_lanes_match_rows(on_both, count, hub):
+    rng, n = np.random.default_rng(hub), max(hub, 37)
+    # One long row of the largest entries makes its sums pass 2^62.
+    rows, columns = (
+        np.r_[np.zeros(hub, int), rng.integers(1, n, 40)],
+        np.r_[:hub, rng.integers(0, n, 40)],
+    )
+    values = np.r_[np.full(hub, 2**35 - 1), rng.integers(-(2**33), 2**33, 40)]
+    matrix = fxsvd.sparse(fxsvd.FxArray.from_scaled(values), rows, columns, (n, n))
+    ints = rng.integers(-(2**25), 2**25, (count, n))
+    ints[0], ints[-1, 1:] = -(2**25), 0
+    ints[count // 2] *= count == 2
+    block = Block.of(ints, 0, 25)
+    native, reference = on_both(lambda: _run_of_products(matrix, block))
+    assert native == reference

@@ -13,9 +13,8 @@ from fxsvd.numbers.field import LIMIT
 from fxsvd.operators.callback import Callbacks
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.dyadic import SATURATED, Dyadic, combine, times
-from fxsvd.verification.norms import norm_bound
 from fxsvd.verification.rational import UNIT, floor_log2, root_above
-from fxsvd.verification.residuals import meets_contract, svd_residuals, symmetric_residuals
+from fxsvd.verification.residuals import svd_residuals, symmetric_residuals
 from fxsvd.verification.sums import squares_and_dots
 
 edges = st.builds(
@@ -97,8 +96,6 @@ def test_residuals_of_garbage_are_exact(backend):
     rng = np.random.default_rng(2)
     a, u, sigma, v = (extremes(rng, shape) for shape in [(70, 5), (70, 3), 3, (5, 3)])
     found = svd_residuals(DenseMatrix(a), u, sigma, v)
-    assert not meets_contract(found, a.shape, sigma)
-    assert found.in_units().tolist() == [LIMIT] * 3
     a, u, sigma, v = (x.astype(object) * UNIT for x in (a, u, sigma, v))
     assert found.left.squares == list(((a @ v - u * sigma) ** 2).sum(axis=0))
     assert found.right.squares == list(((a.T @ u - v * sigma) ** 2).sum(axis=0))
@@ -112,26 +109,8 @@ def test_one_side_serves_a_symmetric_matrix(make):
     assert (one.norms, one.total, one.defect) == (both.norms, both.total, both.defect)
 
 
-def test_a_right_result_meets_the_contract(make):
-    a = make.gaussian(9, 6)
-    result = make.triples(a, 3)
-    arrays = result.u.scaled, result.sigma.scaled, result.v.scaled
-    assert meets_contract(svd_residuals(fxsvd.operator(a), *arrays), a.shape, arrays[1])
-
-
-def test_callbacks_have_residuals_but_no_verdict(make):
-    a = np.arange(12).reshape(4, 3) ** 2
-    stored, result = fxsvd.operator(a), make.triples(a, 2)
-    functions = {"forward": stored.__matmul__, "backward": stored.T.__matmul__}
-    called = Callbacks(a.shape, functions, blockwise=False, seed=0)
-    arrays = result.u.scaled, result.sigma.scaled, result.v.scaled
-    assert svd_residuals(called, *arrays).norms == svd_residuals(stored, *arrays).norms
+def test_callbacks_get_no_verdict(make):
+    a = fxsvd.asarray(make.gaussian(9, 6))
+    callbacks = Callbacks(a.shape, {"m": lambda x: a @ x, "mt": lambda y: a.T @ y}, True, 0)
     with pytest.raises(fxsvd.FxTypeError, match="no exact product"):
-        fxsvd.verify(called, result)
-
-
-def test_norm_bound(make):
-    a, b = make.gaussian(7, 7), make.laplacian(7)
-    x, y = fxsvd.operator(a), fxsvd.operator(b)
-    assert np.linalg.norm(b, 2) <= norm_bound(y) <= 4
-    assert np.linalg.norm(a @ b - 2 * a.T, 2) <= norm_bound(x @ y - 2 * x.T)
+        fxsvd.verify(callbacks, fxsvd.svd(a, 2))

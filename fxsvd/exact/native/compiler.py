@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels check their own divisors, and numba's check would keep loops from being vectorized.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_registered: set[Callable[..., Any]] = {*scalar.COMPILED_FORMS, *lines.INSTRUCTIONS}
+_registered: set[Any] = {*scalar.COMPILED_FORMS, *lines.INSTRUCTIONS}
 _registering = threading.Lock()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fxsvd.exact.factor import Factor
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.native.limbs import LIMB_BITS, join_line, limbs_for, positions_for
-from fxsvd.exact.native.lines import LANES, LINE_BYTES, short_lines
+from fxsvd.exact.native.lines import LANES, LINE_BYTES, as_int, short_lines
 from fxsvd.exact.native.packing import Packed, copy_panel, pack_panels, pack_rows
 from fxsvd.exact.native.tiles import TILE_ROWS, add_dense_tile
 from fxsvd.exact.threads import map_ranges
@@ -59,9 +59,7 @@ def _store_tile(
     for r in range(TILE_ROWS):
         whole = row + r < height and column + LANES <= length
         target = out.ctypes.data + (row + r) * out.strides[1] + 8 * column
-        place = (
-            (target, out.strides[0]) if whole else (np.int64(spare.ctypes.data), spare.strides[0])
-        )
+        place = (target, out.strides[0]) if whole else (as_int(spare.ctypes.data), spare.strides[0])
         join_line(sums + r * LINE_BYTES, TILE_BYTES, positions, dropped, words, *place)
         for word in range(0 if whole or row + r >= height else words):
             for lane in range(length - column):
@@ -87,10 +85,10 @@ def _multiply(
         panel = (column - start) // LANES % len(panels)
         if panel == 0 and values.size:
             depth = values.shape[1 if transposed else 0]
-            pack_panels(values, transposed, shift, column, np.int64(0), depth, panels)
+            pack_panels(values, transposed, shift, column, as_int(0), depth, panels)
         for row in range(0, out.shape[1], TILE_ROWS):
-            _add_tile(rows, row, panels, panel, panels.shape[2], np.int64(sums.ctypes.data))
-            _store_tile(np.int64(sums.ctypes.data), positions, dropped, row, column, out, spare)
+            _add_tile(rows, row, panels, panel, panels.shape[2], as_int(sums.ctypes.data))
+            _store_tile(as_int(sums.ctypes.data), positions, dropped, row, column, out, spare)
 
 
 @compile_kernel
@@ -108,7 +106,7 @@ def _multiply_deep(
 
     An empty factor stands for the transpose of the other.
     """
-    tiles, zero = rows.shape[1] // TILE_ROWS, np.int64(0)
+    tiles, zero = rows.shape[1] // TILE_ROWS, as_int(0)
     positions = positions_for(len(rows) + panels.shape[1] - 2, zero, len(out))
     sums = np.zeros((len(panels), tiles, positions, TILE_ROWS * LANES), np.int64)
     spare = np.empty((len(out), LANES), np.int64)

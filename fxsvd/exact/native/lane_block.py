@@ -10,8 +10,8 @@ import numpy as np
 from fxsvd.exact.block import Block, Weight, tabulated
 from fxsvd.exact.native import lanes
 from fxsvd.exact.native.lanes import MOST_BITS
-from fxsvd.exact.native.sparse import Shorts, interleaved
 from fxsvd.exact.native.lines import LANES
+from fxsvd.exact.native.sparse import Shorts, interleaved
 from fxsvd.exact.products import Multiplier, SparseMultiplier
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import ZERO_EXPONENT

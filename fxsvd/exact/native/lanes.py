@@ -15,6 +15,7 @@ from fxsvd.exact.native.lines import (
     LINE_BYTES,
     SHORT_LINE_BYTES,
     Line,
+    as_int,
     line_of,
     load,
     load_short,
@@ -51,9 +52,9 @@ def _gather(
 ) -> None:
     """Rows `start` to `stop` of the product, floored by 2^dropped."""
     factors, indices, panel = (
-        np.int64(values.ctypes.data),
-        np.int64(columns.ctypes.data),
-        np.int64(lines.ctypes.data),
+        as_int(values.ctypes.data),
+        as_int(columns.ctypes.data),
+        as_int(lines.ctypes.data),
     )
     for row in range(np.uint64(start), np.uint64(stop)):
         entry, end = starts[row], starts[row + np.uint64(1)]

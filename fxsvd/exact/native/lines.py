@@ -22,6 +22,8 @@ LANES = 16
 LINE_BYTES, SHORT_LINE_BYTES = 8 * LANES, 4 * LANES
 
 Line = Any
+# numba compiles a callee again for a literal or an unsigned argument, unless it is cast.
+as_int: Callable[[int], int] = np.int64  # type: ignore[assignment]
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 LONGS, SHORTS = ir.VectorType(I64, LANES), ir.VectorType(I32, LANES)

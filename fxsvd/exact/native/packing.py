@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.native.limbs import LIMB_BITS, cut_for, limb
-from fxsvd.exact.native.lines import LANES
+from fxsvd.exact.native.lines import LANES, as_int
 from fxsvd.exact.types import Ints
 
 Packed = NDArray[np.int32]
@@ -45,13 +45,13 @@ def copy_panel(rows: Packed, row: int, panels: Packed, panel: int, to_rows: bool
 def pack_panels(
     values: Ints, transposed: bool, shift: int, column: int, first: int, last: int, out: Packed
 ) -> None:
-    """Pack rows `first` to `last`, in as many columns from `column` as there are and `out` holds."""
+    """Pack rows `first` to `last`, in as many columns from `column` as fit `out`."""
     count, pairs = out.shape[1], (last - first + 1) // 2
     if transposed:
         rows = np.empty((count, LANES, pairs), np.int32)
         for panel in range(len(out)):
             pack_rows(values, shift, column + panel * LANES, first, last, rows)
-            copy_panel(rows, np.int64(0), out, panel, np.bool_(False))
+            copy_panel(rows, as_int(0), out, panel, not transposed)
         return
     line = np.empty((count, len(out) * LANES), np.int32)
     width = min(line.shape[1], values.shape[1] - column)

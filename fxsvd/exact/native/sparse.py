@@ -11,6 +11,7 @@ from fxsvd.exact.native.lines import (
     LANES,
     SHORT_LINE_BYTES,
     Line,
+    as_int,
     line_of,
     load,
     load_index,
@@ -66,7 +67,7 @@ def _split_entries(starts: Ints, values: Ints, shift: int, out: Shorts) -> int:
 def _interleave(vectors: Ints, start: int, stop: int, panel: Shorts) -> None:
     for first in range(start, stop, 256):
         for index in range(len(panel)):
-            cut = cut_for(index, len(panel), np.int64(0), LONG_LIMB_BITS)
+            cut = cut_for(index, len(panel), as_int(0), LONG_LIMB_BITS)
             for j in range(len(vectors)):
                 lane = np.uint64(LANES - len(vectors) + j)
                 for i in range(np.uint64(first), np.uint64(min(first + 256, stop))):
@@ -107,7 +108,7 @@ def _gather(
     reached = 2 * (len(limbs) + len(panel) - 2)
     room = np.zeros((positions_for(reached + 2, dropped, words), LANES), np.int64)
     tile = np.empty((words, TILE_ROWS, LANES), np.int64)
-    sums, step = np.int64(room.ctypes.data), room.strides[0]
+    sums, step = as_int(room.ctypes.data), room.strides[0]
     for first in range(start, stop, TILE_ROWS):
         height = min(TILE_ROWS, stop - first)
         for r in range(height):
@@ -124,7 +125,7 @@ def _gather(
                         store(
                             at,
                             load(at)
-                            + row_sum(values, np.int64(columns.ctypes.data), lines, entry, last),
+                            + row_sum(values, as_int(columns.ctypes.data), lines, entry, last),
                         )
                 for at in range(sums, sums + (reached + 1) * step if last < end else 0, 2 * step):
                     store(at + 2 * step, load(at + 2 * step) + (load(at) >> LONG_LIMB_BITS))

@@ -1,18 +1,17 @@
-"""The loop, and when it stops. Sizes are `lg`."""
+"""The loop: Rayleigh-Ritz on the vectors, their search directions and their last steps."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fxsvd.exact.block import FULL, Block, identity, scalars
-from fxsvd.exact.logarithm import BIT, lg, whole_bits
-from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.exact.logarithm import BIT, lg
 from fxsvd.operators.base import Operator
 from fxsvd.operators.composed import check_cancellation
 from fxsvd.operators.grid import log_norms
 from fxsvd.solvers.lobpcg.preconditioners import polynomial
 from fxsvd.solvers.lobpcg.ritz import rayleigh_ritz
+from fxsvd.solvers.lobpcg.tolerance import tolerances
 from fxsvd.solvers.memory import check_memory
 from fxsvd.solvers.norm import norm_estimate
 from fxsvd.solvers.orthonormal import orthonormalized
@@ -23,6 +22,7 @@ DEFAULT_ITERS = 10_000
 POWER_STEPS = 24
 # Ritz values are kept to this many bits below the norm.
 VALUE_BITS = 60
+FIRST_BITS, FINAL_BITS = 38, 51
 
 
 class Pairs(NamedTuple):
@@ -48,81 +48,53 @@ def smallest(
     precond: Operator | None,
     watcher: Watcher,
 ) -> Pairs:
-    """The k smallest pairs, to the default tolerance or to a residual of `tol` units if looser."""
+    """The k smallest pairs, to the accuracy contract or else to a residual of `tol` units."""
     n, start = matrix.shape[0], StartVectors(matrix.digest())
     columns = columns_for(k, n)
-    check_memory(16 * n * columns, f"the block for k = {k}")
+    check_memory(12 * n * columns, f"the block for k = {k}")
     norm, exponent = norm_estimate(matrix, matrix, start.take(1, n), POWER_STEPS, VALUE_BITS)
     check_cancellation(matrix.scale, lg(norm, exponent))
     size = max(lg(norm, exponent), matrix.scale - 4 * BIT, -100 * BIT)
-    basis = (
-        identity(n, FULL)
-        if columns == n
-        else orthonormalized(start.take(columns, n).rounded(38), start)[0]
-    )
-    images, directions, iteration = matrix.times(basis, basis.bits), None, 0
+    if columns == n:
+        basis = identity(n, FULL)
+    else:
+        basis, _ = orthonormalized(start.take(columns, n).rounded(FIRST_BITS), start)
+    images, iteration = matrix.applied(basis, basis.bits), 0
     while True:
-        values, coefficients = rayleigh_ritz(basis, images, columns, exponent)
-        bits, bare = basis.bits, basis.with_exponents(np.zeros(len(basis), np.int64))
-        vectors = bare.mixed(coefficients, bits)
-        images = matrix.times(vectors, bits)
-        residuals = images.combined(
-            1, (vectors, scalars([-v for v in values], exponent)), bits=bits
-        )
+        bits = basis.bits
+        basis, values, coefficients = rayleigh_ritz(basis, images, columns, exponent)
+        vectors = basis.mixed(coefficients, bits)
+        images = matrix.applied(vectors, bits)
+        along = vectors, scalars([-value for value in values], exponent)
+        residuals = images.combined(1, along, bits=bits)
         sizes = log_norms(residuals)
-        limits = _tolerances(values, exponent, sizes[-1], size, n, tol)
+        limits = tolerances(values, exponent, sizes[-1], size, n, tol)
         active = [j for j in range(columns) if j >= k or sizes[j] > limits[j]]
-        met = columns - len(active) if bits > 38 else 0
+        met = columns - len(active) if bits >= FINAL_BITS else 0
         if watcher is not None and iteration > 0:
             watcher(Progress(iteration, met, k, columns, vectors.digest))
         if met == k or iteration == iters or columns == n:
-            return Pairs(
-                values[:k],
-                exponent,
-                orthonormalized(vectors[:k].rounded(max(bits, 51)), start)[0],
-                met == k,
-                iteration,
-            )
-        iteration += 1
+            vectors, _ = orthonormalized(vectors[:k].rounded(max(bits, FINAL_BITS)), start)
+            return Pairs(values[:k], exponent, vectors, met == k, iteration)
 
-        depth = whole_bits(size - min(max(sizes[:k]), max(sizes[:k])))
-        wider = max(
-            bits, 51 if depth > 16 or len(active) == columns - k else 38, FULL if depth > 36 else 0
-        )
+        iteration += 1
         if precond is None:
             own = [values[0], *(values[j] for j in active), values[-1]]
             search = polynomial(matrix, residuals[active], own, exponent, norm, iteration)
         else:
-            search = precond.times(residuals[active], bits)
-        search = search.rounded(wider)
+            search = precond.applied(residuals[active], bits)
+        bits = max(bits, _width(size - max(sizes[:k]), settled=columns - len(active) == k))
+        search = search.rounded(bits)
         if len(basis) > columns:
-            steps = Block(
-                np.ascontiguousarray(coefficients.ints[active, columns:]),
-                coefficients.exponents[active],
-                FULL,
-            )
-            search = search.joined(bare[columns:].mixed(steps, wider))
-        if wider > bits:
-            vectors = vectors.rounded(wider)
-            images = matrix.times(vectors, wider)
-        basis, images = vectors.joined(search), images.joined(matrix.times(search, wider))
+            steps = coefficients[active]
+            steps = Block(np.ascontiguousarray(steps.ints[:, columns:]), steps.exponents, FULL)
+            search = search.joined(basis[columns:].mixed(steps, bits))
+        if bits > vectors.bits:
+            vectors = vectors.rounded(bits)
+            images = matrix.applied(vectors, bits)
+        basis, images = vectors.joined(search), images.joined(matrix.applied(search, bits))
 
 
-def _tolerances(
-    values: list[int], exponent: int, last_residual: int, norm: int, n: int, tol: int | None
-) -> list[int]:
-    rounding = lg(8 + math.isqrt(n))
-    allowed = max(-(FRACTION_BITS + 3) * BIT, norm - 48 * BIT)  # the error in a value
-    loosest = norm + rounding - 34 * BIT
-    floor = max(min(allowed + BIT - rounding, loosest), norm - 52 * BIT)
-    if tol is not None:
-        return [max(lg(tol, -FRACTION_BITS - 1), min(loosest - 2 * BIT, floor + 8 * BIT))] * len(
-            values
-        )
-    limits = []
-    for value in values:
-        # A value is off by up to residual² / gap. The last Ritz value may still fall by its residual.
-        gap = lg(values[-1] - value, exponent)
-        for_value = (gap + allowed) // 2 + BIT - rounding if gap > last_residual + BIT else floor
-        limits.append(max(min(loosest, for_value), floor))
-    return limits
+def _width(depth: int, settled: bool) -> int:
+    """The width for residuals that lie this far below the norm."""
+    return FULL if depth > 36 * BIT else FINAL_BITS if settled or depth > 20 * BIT else FIRST_BITS

@@ -1,5 +1,7 @@
 """What turns residuals into search directions."""
 
+from itertools import starmap
+
 import numpy as np
 
 from fxsvd.exact.block import Block
@@ -10,7 +12,7 @@ from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.solvers.chebyshev import Interval, corrections, growth_rate
 
 WIDTH = 25
-MOST_DEGREE = 16
+MOST_DEGREE = 128
 MOST_GAIN = 16 * BIT
 
 
@@ -35,12 +37,20 @@ def polynomial(
     """
     least, *own, greatest = values
     far = max(norm, greatest) + norm // 8 + 1
-    near = max(greatest, least + (far - least) // MOST_DEGREE**2)
-    rate = growth_rate(lg(far - least) - lg(far - near))
-    # Early Ritz values overstate the least, so the degree starts low.
-    degree = max(min(MOST_GAIN // rate, MOST_DEGREE, 4 * iteration), 1)
+    # Early Ritz values overstate the least, so the degree starts low. A long run is a hard problem.
+    most = min(4 * iteration, 16 + iteration // 2, MOST_DEGREE)
+    near = max(greatest, least + (far - least) // most**2)
+    degree = max(min(MOST_GAIN // growth_rate(lg(far - least) - lg(far - near)), most), 1)
     interval = Interval.of(near, far, own, exponent)
-    steps = corrections(
-        residuals.rounded(WIDTH), lambda f, _: matrix.times(f, WIDTH), interval, [degree] * len(own)
-    )
-    return next(steps)[1]
+
+    def search(group: slice, part: Block) -> Block:
+        steps = corrections(
+            part,
+            lambda f, _: matrix.times(f, WIDTH),
+            interval.of_vectors(group),
+            [degree] * len(part),
+        )
+        return next(steps)[1]
+
+    groups = matrix.groups(residuals.rounded(WIDTH))
+    return Block.gathered(starmap(search, groups), len(residuals))

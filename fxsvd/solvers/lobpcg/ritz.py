@@ -15,8 +15,8 @@ KEPT_BITS = 22
 
 def rayleigh_ritz(
     basis: Block, images: Block, count: int, exponent: int
-) -> tuple[list[int], Block]:
-    """The `count` least Ritz values, in multiples of 2^exponent, and their coefficients.
+) -> tuple[Block, list[int], Block]:
+    """The basis rescaled, the least Ritz values in multiples of 2^exponent, and their coefficients.
 
     `images` is the operator times `basis`. A vector that depends on those before it is left out.
     """
@@ -28,7 +28,7 @@ def rayleigh_ritz(
     values, vectors, shift = eigenpairs(reduced)
     least = Block(np.ascontiguousarray(vectors[:, :count].T), np.full(count, -ONE_BITS), FULL)
     own = [scaled(value, scale + shift - exponent) for value in values[:count].tolist()]
-    return own, inverse.mixed(least, FULL)
+    return bare, own, inverse.mixed(least, FULL)
 
 
 def _symmetric(lower: Block) -> tuple[Ints, int]:

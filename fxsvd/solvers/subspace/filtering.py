@@ -27,7 +27,7 @@ class Filter:
     """The bits between σ₁ and σₖ."""
     narrow_bits: int
     narrow_degree: int
-    """Products up to this degree are at `narrow_bits`, since the later steps damp their roundings."""
+    """Products up to this degree are at `narrow_bits`, since later steps damp their roundings."""
     bits: int
     result_bits: int
 

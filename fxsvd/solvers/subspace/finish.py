@@ -28,7 +28,9 @@ def triples(matrix: Operator, right: Block, verdict: Judgement, start: StartVect
     if not (converged := verdict.converged == len(right)):
         right, _ = orthonormalized(right.rounded(bits), start)
     # Converged images are orthogonal already, unless a wide spread magnifies v's roundings.
-    clean = top - last < (min(right.bits, 51) - FRACTION_BITS) * BIT and last > verdict.floor + 20 * BIT
+    clean = (
+        top - last < (min(right.bits, 51) - FRACTION_BITS) * BIT and last > verdict.floor + 20 * BIT
+    )
     left = matrix.applied(right, bits)
     left, lengths = normalized(left) if converged and clean else orthonormalized(left, start)
     sigma = _values(lengths, right)

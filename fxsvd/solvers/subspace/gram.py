@@ -18,7 +18,7 @@ class Gram:
         self.matrix, (m, n) = matrix, matrix.shape
         self.thin = 16 * matrix.nonzeros <= m * n
         self.formed = None
-        worth_forming = m >= 2 * n and m * n * n <= 32 * columns * matrix.nonzeros
+        worth_forming = m >= 3 * n and m * n * n <= 32 * columns * matrix.nonzeros
         if worth_forming and isinstance(matrix, StoredMatrix):
             self.formed, self.thin = _formed(matrix), False
 

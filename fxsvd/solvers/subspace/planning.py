@@ -18,7 +18,7 @@ MARGIN = 2 * BIT
 LEAST_GAIN, MOST_GAIN = 6 * BIT, 20 * BIT
 # A filter may add this many wide steps to its narrow ones, if that saves an iteration.
 WIDE_STEPS = 8
-# Projection costs a sparse matrix more than a product does, so it is used only to reach this degree.
+# Projection costs a sparse matrix more than a product does, so it serves only to reach this degree.
 THIN_REACH = 3
 
 
@@ -43,7 +43,9 @@ def plan_filter(ritz: Ritz, verdict: Judgement, limits: Limits) -> tuple[Filter,
     rate, spread = rates[-1], values[0] - values[-1]
     accuracy = [max(2 * value - size, 0) for value, size in zip(values, sizes, strict=False)]
     trusted = [size > noise + BIT for size, noise in zip(sizes, ritz.noise_sizes, strict=True)]
-    blind = not verdict.guards_sound or any(e > 0 and not t for e, t in zip(verdict.excess, trusted, strict=False))
+    blind = not verdict.guards_sound or any(
+        e > 0 and not t for e, t in zip(verdict.excess, trusted, strict=False)
+    )
 
     # A filter's roundings are magnified by the spread, and by a narrow gap.
     loss = max(spread - 4 * BIT, 2 * BIT) + max(-lg(rate, -32), 0)
@@ -68,7 +70,7 @@ def plan_filter(ritz: Ritz, verdict: Judgement, limits: Limits) -> tuple[Filter,
     )
     bits = wide if wanted > narrow_degree else narrow
 
-    # Each other vector holds a trace of vector i, as large as i's own error, which grows at i's rate.
+    # The others hold a trace of vector i, as large as i's own error, which grows at i's rate.
     reaches = []
     for known, own_rate in zip(accuracy, rates, strict=True):
         trace = min(known, narrow * BIT - spread)

@@ -50,7 +50,7 @@ def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVec
     sigma, exponent, rotation = _small_problem(
         images.inner(block, lower=True), factor.inverse(), bits
     )
-    # A vector's exponent is the size of its last place, so this is the largest rounding in each sum.
+    # An exponent is the size of a last place, so this is the largest rounding in each sum.
     roundings = rotation.weighted(images.exponents, FULL).exponents + FULL
     roundings = np.maximum(roundings, gram.rounding(bits, spread))
     images = images.mixed(rotation, bits)

@@ -55,7 +55,11 @@ def judge(ritz: Ritz, k: int, scale: int, crowd_probed: bool) -> Judgement:
     crowd = next((j for j in range(k) if sigma[j] - sigma[-1] <= sigma[j] >> TIE_BITS), k)
     # σ is off by up to residual² / gap. A value just above a crowd shows as 1/√n of its lead.
     tight = [(values[j] + lg(sigma[j] - sigma[-1], exponent)) // 2 - 24 * BIT for j in range(crowd)]
-    tight += loose[crowd:] if crowd_probed else [v - TIE_BITS * BIT - lg(n) // 2 for v in values[crowd:k]]
+    tight += (
+        loose[crowd:]
+        if crowd_probed
+        else [v - TIE_BITS * BIT - lg(n) // 2 for v in values[crowd:k]]
+    )
     tolerances = [max(min(pair), floor) for pair in zip(loose, tight, strict=True)]
     excess = [residual - limit for residual, limit in zip(residuals, tolerances, strict=True)]
 
@@ -68,9 +72,19 @@ def judge(ritz: Ritz, k: int, scale: int, crowd_probed: bool) -> Judgement:
         for value, noise in zip(sigma[k:], ritz.noise_sizes[k:], strict=False)
     )
     believed = guards_sound and ritz.vectors.bits >= full_bits
-    met = [believed and e <= 0 and c <= MOST_CANCELLED for e, c in zip(excess, ritz.cancelled, strict=False)]
+    met = [
+        believed and e <= 0 and c <= MOST_CANCELLED
+        for e, c in zip(excess, ritz.cancelled, strict=False)
+    ]
     stuck = believed and all(met[:crowd]) and max(excess) > 0
     stuck = stuck and all(residuals[j] <= loose[j] for j in range(crowd, k))
     return Judgement(
-        values, floor, residuals, excess, full_bits, guards_sound, sum(met), crowd if stuck else None
+        values,
+        floor,
+        residuals,
+        excess,
+        full_bits,
+        guards_sound,
+        sum(met),
+        crowd if stuck else None,
     )
