@@ -87,7 +87,13 @@ def plan_filter(ritz: Ritz, verdict: Judgement, limits: Limits) -> tuple[Filter,
         result_bits = min(width_for(whole_bits(min(accuracy) + gained + loss) + 6), result_bits)
     result_bits = max(result_bits, width_for(ritz.vectors.bits + blind))
     # The error along a guard is the product of two vectors' errors, so guards need half the bits.
-    rest = limits.may_rest and last and whole and min(accuracy) + MARGIN >= excess
+    rest = (
+        limits.may_rest
+        and verdict.guards_apart
+        and last
+        and whole
+        and min(accuracy) + MARGIN >= excess
+    )
     guards = 0 if rest else len(ritz.vectors) - k
     degrees = [min(own, degree) for own in degrees] + [degree] * guards
     plan = Filter(

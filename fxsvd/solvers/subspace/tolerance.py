@@ -30,6 +30,8 @@ class Judgement:
     """The least width at which that can be believed."""
     guards_sound: bool
     """False if noise could hide a value above σₖ among the guards."""
+    guards_apart: bool
+    """Whether the values would be right at these tolerances if the guards were left out."""
     converged: int
     crowd: int | None
     """The first vector of a cluster that fills the block, if only that cluster's own width is
@@ -71,6 +73,11 @@ def judge(ritz: Ritz, k: int, scale: int, crowd_probed: bool) -> Judgement:
         noise <= values[k - 1] + max(lg(sigma[k - 1] - value, exponent) - 2 * BIT, tolerances[-1])
         for value, noise in zip(sigma[k:], ritz.noise_sizes[k:], strict=False)
     )
+    allowed = max(-(FRACTION_BITS + 3) * BIT, top - 48 * BIT)  # the error in a value
+    guards_apart = k < len(sigma) and all(
+        2 * limit <= lg(value - sigma[k], exponent) + allowed
+        for value, limit in zip(sigma, tolerances, strict=False)
+    )
     believed = guards_sound and ritz.vectors.bits >= full_bits
     met = [
         believed and e <= 0 and c <= MOST_CANCELLED
@@ -85,6 +92,7 @@ def judge(ritz: Ritz, k: int, scale: int, crowd_probed: bool) -> Judgement:
         excess,
         full_bits,
         guards_sound,
+        guards_apart,
         sum(met),
         crowd if stuck else None,
     )
