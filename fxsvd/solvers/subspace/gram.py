@@ -30,8 +30,10 @@ class Gram:
         return self.matrix.applied(block, bits, self.matrix.T)
 
     def rounding(self, bits: int, spread: int) -> int:
-        """The exponent of the last place of G's entries, if `times` takes them rounded."""
-        return self.formed.exponent if self.formed and bits + spread <= FULL else ZERO_EXPONENT
+        """The exponent of the error in each entry of G·x, if `times` takes G rounded."""
+        if self.formed and bits + spread <= FULL:
+            return self.formed.exponent + self.formed.shape[0].bit_length() // 2 + 2
+        return ZERO_EXPONENT
 
     def groups(self, block: Block) -> Iterable[tuple[slice, Block]]:
         return (self.formed or self.matrix).groups(block)
@@ -44,4 +46,6 @@ def _formed(matrix: StoredMatrix) -> DenseMatrix:
     words = for_kernel(lower.words).reshape(-1, 1, order * order)
     entries = Block.from_wide(Wide(words), exponent, FULL)
     triangle = entries.ints.reshape(order, order)
-    return DenseMatrix(triangle + np.tril(triangle, -1).T, int(entries.exponents[0]))
+    # The diagonal gains more than rounding can take from any eigenvalue, so none is negative.
+    whole = triangle + np.tril(triangle, -1).T + np.diag(np.full(order, order))
+    return DenseMatrix(whole, int(entries.exponents[0]))

@@ -38,7 +38,7 @@ def most_columns(k: int, n: int) -> int:
 def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher) -> Outcome:
     """The leading right singular vectors of a matrix that is no wider than it is tall."""
     n = matrix.shape[1]
-    columns = first_columns(k, n)
+    columns, most = first_columns(k, n), most_columns(k, n)
     check_memory(5 * n * columns, f"the block for k = {k}")
     gram = Gram(matrix, columns)
     steering, block = Steering(k, gram.thin), _first_block(gram, columns, start)
@@ -56,7 +56,7 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
             return Outcome(ritz.vectors[:k], verdict, iteration)
 
         if verdict.crowd is None:
-            plan, grow = steering.next_filter(ritz, verdict)
+            plan, grow = steering.next_filter(ritz, verdict, most - columns)
             block, spread = filtered(ritz, gram, plan), plan.spread
         else:
             # No filter can resolve the crowd. Its residuals lie in it too, and hold far more of
@@ -68,7 +68,7 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
             block, resting = block.joined(resting[0].rounded(block.bits)), None
         elif len(block) < columns:
             resting = ritz.vectors[range(k, columns)], ritz.sigma[k:], ritz.exponent
-        if grow and (extra := min(columns // 2, most_columns(k, n) - columns)):
+        if grow and (extra := min(columns // 2, most - columns)):
             # Residuals point at what the block is missing.
             block, columns = (
                 block.joined(ritz.residuals[:extra].rounded(block.bits)),

@@ -1,7 +1,7 @@
 """What each iteration learns from the last: where the edge goes, and when the block grows."""
 
 from fxsvd.exact.block import width_for
-from fxsvd.exact.logarithm import lg, whole_bits
+from fxsvd.exact.logarithm import BIT, lg, whole_bits
 from fxsvd.solvers.chebyshev import growth_rate
 from fxsvd.solvers.subspace.filtering import Filter
 from fxsvd.solvers.subspace.planning import Limits, plan_filter
@@ -25,9 +25,9 @@ class Steering:
         # Where the last filter started, and what it was expected to do.
         self._excess = self._rate = self._promised = 0
 
-    def next_filter(self, ritz: Ritz, verdict: Judgement) -> tuple[Filter, bool]:
-        """The next filter, and whether the block should grow after it."""
-        if stalled := self._review(ritz, verdict):
+    def next_filter(self, ritz: Ritz, verdict: Judgement, room: int) -> tuple[Filter, bool]:
+        """The next filter, and whether the block, with `room` for more vectors, should grow."""
+        if stalled := self._review(ritz, verdict, room):
             self._may_rest = False
         edge, self._rate = self._edge(ritz, verdict)
         # Early Ritz values understate the largest, so the degree starts low.
@@ -52,7 +52,7 @@ class Steering:
         edge = max(min(ritz.sigma[-1], last - (last >> self._clearance)), lowest)
         return edge, growth_rate(2 * (verdict.values[self._k - 1] - lg(edge, ritz.exponent)))
 
-    def _review(self, ritz: Ritz, verdict: Judgement) -> bool:
+    def _review(self, ritz: Ritz, verdict: Judgement, room: int) -> bool:
         """Learn from a filter that did less than it promised. True if it did next to nothing."""
         if max(ritz.cancelled) > COLLAPSED and self._degrees_so_far:
             self._growth = max(self._growth - 4, LAST_GROWTH)
@@ -66,7 +66,10 @@ class Steering:
             or 4 * rate < 3 * self._rate
         ):
             return False
-        if crowded := edge < ritz.sigma[-1]:
+        # The residual is the width of what is unresolved. A nearer edge cannot split a thin cluster.
+        width = max(verdict.residuals) - verdict.values[self._k - 1]
+        crowded = edge < ritz.sigma[-1]
+        if crowded and (room == 0 or width > -(self._clearance + 10) * BIT):
             self._clearance = min(self._clearance + 2, LAST_CLEARANCE)
         if stalled := 4 * gained < self._promised:
             self._least_bits = (
