@@ -1,0 +1,49 @@
+"""Time small jobs: one tiny matrix, a stack, a new process, and the first solve after installing."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+
+import numpy as np
+from timing import best_peer_time, best_time
+
+import fxsvd
+
+TINY = "import fxsvd; fxsvd.dense_svd([[3, 2, 2], [2, 3, -2]], 2)"
+HEAD = (
+    "import fxsvd, numpy; fxsvd.dense_svd(numpy.random.default_rng(0).normal(size=(300, 300)), 23)"
+)
+
+
+def run(program: str, **settings: str) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", program], env=os.environ | settings, check=True)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    print("| job | fxsvd, ms | numpy, ms | speed |\n|---|---|---|---|")
+    for name, shape, k in (
+        ("one 8×8, k = 4", (8, 8), 4),
+        ("1,000 of 64×64, k = 8", (1000, 64, 64), 8),
+    ):
+        a = rng.normal(size=shape)
+        ours, theirs = (
+            best_time(partial(fxsvd.dense_svd, a, k)),
+            best_peer_time(partial(np.linalg.svd, a)),
+        )
+        print(f"| {name} | {1e3 * ours:.3g} | {1e3 * theirs:.3g} | {theirs / ours:.2f}× |")
+    for name, program in (("one small SVD", TINY), ("one 300×300", HEAD)):
+        print(f"| a new process and {name} | {1e3 * best_time(partial(run, program)):,.0f} | | |")
+    with tempfile.TemporaryDirectory() as empty:
+        print(
+            f"| the same with nothing compiled | {1e3 * run(HEAD, NUMBA_CACHE_DIR=empty):,.0f} | | |"
+        )
+
+
+if __name__ == "__main__":
+    main()
