@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from fxsvd.errors import (
     ConvergenceError,
     ConvergenceWarning,
+    FxDeviceError,
     FxError,
     FxFormatError,
     FxImportError,
@@ -82,6 +83,7 @@ __all__ = [
     "Eig",
     "Fx",
     "FxArray",
+    "FxDeviceError",
     "FxError",
     "FxFormatError",
     "FxImportError",

@@ -31,6 +31,10 @@ class FxImportError(FxError, ImportError):
     """A feature needs an extra that is not installed."""
 
 
+class FxDeviceError(FxError, RuntimeError):
+    """A device cannot be used, or does not compute exactly."""
+
+
 class FxPrecisionError(FxValueError):
     """Rounding to the grid, or cancellation, would spoil the result."""
 

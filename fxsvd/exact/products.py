@@ -23,7 +23,10 @@ class Multiplier(Protocol):
 
     @property
     def gain(self) -> int:
-        """The most bits that applying the matrix can add to a vector's width."""
+        """The most bits that applying the matrix can add to a vector's width.
+
+        A multiplier that cannot leave out low bits gives 0, and is then never asked to.
+        """
 
     def product(self, vectors: Ints, width: int, dropped: int = 0) -> Wide:
         """The matrix times each row of `vectors`, whose entries are at most 2^width in size.

@@ -5,12 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from fxsvd.exact.block import primitives
+from fxsvd.exact.device import current_device
+from fxsvd.exact.device_products import DeviceMultiplier, device_gram
 from fxsvd.exact.factor import Factor, for_kernel
 from fxsvd.exact.products import DenseMultiplier, Multiplier
 from fxsvd.exact.squares import row_squares
 from fxsvd.exact.types import Ints
+from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import FRACTION_BITS
-from fxsvd.operators.stored import Census, StoredMatrix
+from fxsvd.operators.stored import EXACT_FROM, Census, StoredMatrix
 
 
 class DenseMatrix(StoredMatrix):
@@ -46,4 +49,12 @@ class DenseMatrix(StoredMatrix):
         return max(row_squares(np.arange(m + 1) * n, for_kernel(self.scaled).ravel()), default=0)
 
     def _new_multiplier(self, width: int, shift: int) -> Multiplier:
-        return DenseMultiplier(Factor.of(self.scaled.T, width, shift), reused=True)
+        factor, device = Factor.of(self.scaled.T, width, shift), current_device()
+        return DeviceMultiplier(device, factor) if device else DenseMultiplier(factor, reused=True)
+
+    def exact_gram(self) -> tuple[Wide, int]:
+        if (device := current_device()) is None:
+            return super().exact_gram()
+        shift = self._shift(EXACT_FROM)
+        factor = Factor.of(self.scaled, max(self.mask.bit_length() - shift, 0), shift)
+        return device_gram(device, factor), 2 * (self.exponent + shift)
