@@ -1,13 +1,13 @@
 """Time `fxsvd.verify` beside the solve that it checks, and give each witness's size.
 
-python benchmarks/verify.py PATH_TO_CASES_PY [WORKLOAD ...]
+python benchmarks/verify.py [WORKLOAD ...]
 """
 
-import runpy
 import sys
 from functools import partial
 from typing import Any
 
+from inputs import shared_cases
 from timing import best_time
 
 import fxsvd
@@ -56,15 +56,15 @@ def measure(a: Any, k: int) -> list[str]:
     ]
 
 
-def main(cases_path: str, *chosen: str) -> None:
+def main(*chosen: str) -> None:
+    if (cases := shared_cases()) is None:
+        sys.exit("the shared folder of workloads is absent")
     print("|", " | ".join(COLUMNS), "|")
     print("|" + "---|" * len(COLUMNS))
-    for name, build in runpy.run_path(cases_path)["workloads"](0).items():
+    for name, build in cases.workloads(0).items():
         if name in chosen or not chosen:
             print("|", " | ".join([name, *measure(*build())]), "|", flush=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        raise SystemExit(__doc__)
     main(*sys.argv[1:])
