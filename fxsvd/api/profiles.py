@@ -35,6 +35,10 @@ def fx1_solution(matrix: Operator, k: int, iters: int | None, watcher: Watcher) 
 def tru_solution(matrix: Operator, k: int, iters: int, watcher: Watcher) -> Solution:
     from fxsvd.solvers.tru_svd import tru_products, tru_svd
 
+    if matrix.workers:
+        from fxsvd.operators.cluster.matrix import unsupported
+
+        raise unsupported('the profile "tru-0.1"')
     if not isinstance(matrix, StoredMatrix | Callbacks):
         raise FxValueError('the profile "tru-0.1" takes no composed operator; use "fx1"')
     m, n = matrix.shape

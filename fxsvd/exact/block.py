@@ -45,6 +45,9 @@ class Block:
 
     __slots__ = ("bits", "exponents", "ints")
 
+    remote = False
+    """Whether the integers are kept outside this process."""
+
     def __init__(self, ints: Ints, exponents: Ints, bits: int) -> None:
         self.ints, self.exponents, self.bits = ints, exponents, bits
 
@@ -64,11 +67,13 @@ class Block:
     @staticmethod
     def gathered(parts: Iterable["Block"], count: int) -> "Block":
         """`count` vectors of one width from parts that are made one by one, and not kept."""
-        whole, done = None, 0
+        whole, done, parts = None, 0, iter(parts)
         for part in parts:
             if len(part) == count:
                 return part
             if whole is None:
+                if part.remote:
+                    return part.joined(*parts)
                 whole = Block(
                     np.empty((count, part.length), np.int64), np.empty(count, np.int64), part.bits
                 )
@@ -149,8 +154,7 @@ class Block:
         """weight·self plus up to three more such terms, vector by vector."""
         terms = ((self, weight), *others)
         mantissas, exponents = tabulated(terms)
-        precision = 30 if max(block.bits for block, _ in terms) <= 30 else 60
-        vectors = [block.ints for block, _ in terms]
+        vectors, precision = [block.ints for block, _ in terms], precision_for(terms)
         ints, exponents = primitives().combine(vectors, mantissas, exponents, precision, bits)
         return Block(ints, exponents, bits)
 
@@ -178,6 +182,11 @@ def tabulated(terms: Sequence[tuple[Block, Weight]]) -> tuple[Ints, Ints]:
         else:
             mantissas[:, t], exponents[:, t] = weight.ints[:, 0], block.exponents + weight.exponents
     return mantissas, exponents
+
+
+def precision_for(terms: Sequence[tuple[Block, Weight]]) -> int:
+    """The bits to which a sum's multipliers are rounded."""
+    return 30 if max([block.bits for block, _ in terms]) <= 30 else 60
 
 
 def scalars(values: list[int], exponent: int) -> Block:

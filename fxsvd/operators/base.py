@@ -3,11 +3,14 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fxsvd.exact.block import Block, for_sparse_products
 from fxsvd.exact.logarithm import NOTHING
 from fxsvd.exact.types import Ints
+
+if TYPE_CHECKING:
+    from fxsvd.operators.cluster.workers import Workers
 
 
 class Operator(ABC):
@@ -18,6 +21,9 @@ class Operator(ABC):
     """
 
     shape: tuple[int, int]
+
+    workers: "Workers | None" = None
+    """The cluster that holds any of its matrices. No result may depend on this."""
 
     # numpy then leaves `array @ operator` and `scalar * operator` to the methods below.
     __array_ufunc__ = None

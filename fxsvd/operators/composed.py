@@ -43,6 +43,7 @@ class Composed(Operator):
 
     def __init__(self, shape: tuple[int, int], *parts: Operator) -> None:
         self.shape, self._parts = shape, parts
+        self.workers = parts[0].workers or parts[-1].workers
         nested = [part for part in parts if isinstance(part, Composed)]
         self._depth: int = 1 + max((part._depth for part in nested), default=0)
         self._factors: int = len(parts) + sum(part._factors - 1 for part in nested)

@@ -26,11 +26,11 @@ def on_grid(block: Block) -> tuple[Ints, list[int]]:
     With them comes a bound on how far each vector moved, in 2^-MOVE_BITS units.
     """
     out = np.empty((block.length, len(block)), np.int64)
-    shifts = -FRACTION_BITS - block.exponents
+    vectors, shifts = block.ints, -FRACTION_BITS - block.exponents
 
     def task(start: int, stop: int) -> Ints:
         squares = np.zeros(len(block), np.int64)
-        if not _round(block.ints, shifts, start, stop, out, squares):
+        if not _round(vectors, shifts, start, stop, out, squares):
             raise range_error("the product", "scale the operands down")
         return squares
 

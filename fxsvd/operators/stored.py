@@ -142,14 +142,17 @@ class StoredMatrix(Operator):
 
     @cached_property
     def _digest(self) -> str:
+        header = struct.pack("<3Q", *self.shape, self.mask >= 1 << 31)
+        return tagged_digest("fxsvd matrix 1", header, *self._leaves())
+
+    def _leaves(self) -> list[bytes]:
+        """The hashes of all the runs of LEAF_ROWS rows, joined in any way."""
+
         def leaves(start: int, stop: int) -> bytes:
             firsts = range(start, stop, LEAF_ROWS)
             return b"".join(self._leaf(first, min(first + LEAF_ROWS, stop)) for first in firsts)
 
-        parts = map_ranges(leaves, self.shape[0], 5 * self.nonzeros, LEAF_ROWS)
-        return tagged_digest(
-            "fxsvd matrix 1", struct.pack("<3Q", *self.shape, self.mask >= 1 << 31), *parts
-        )
+        return map_ranges(leaves, self.shape[0], 5 * self.nonzeros, LEAF_ROWS)
 
     def _leaf(self, start: int, stop: int) -> bytes:
         """The hash of a run of rows, in the form that suits its content rather than its storage."""

@@ -2,10 +2,16 @@
 
 import hashlib
 import struct
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fxsvd.exact.block import Block
+from fxsvd.exact.types import Ints
+
+if TYPE_CHECKING:
+    from fxsvd.operators.cluster.workers import Workers
 
 WIDTH = 12
 # Each run of this many entries has its own stream, so part of a vector can be made alone.
@@ -15,21 +21,31 @@ SEGMENT = 1 << 16
 class StartVectors:
     """An endless sequence of vectors that nobody can know before the key is fixed."""
 
-    def __init__(self, key: str, tag: str = "fxsvd start 1") -> None:
+    def __init__(
+        self, key: str, tag: str = "fxsvd start 1", workers: "Workers | None" = None
+    ) -> None:
         self._prefix, self._used = tag.encode() + b"\0" + bytes.fromhex(key), 0
+        self.workers = workers
 
     def take(self, count: int, length: int) -> Block:
-        """The next `count` vectors."""
-        ints = np.empty((count, length), np.int64)
-        for start in range(0, length, SEGMENT):
-            size = min(SEGMENT, length - start)
-            streams = [self._stream(self._used + j, start // SEGMENT, size) for j in range(count)]
-            draws = np.frombuffer(b"".join(streams), "<i2").reshape(count, size)
-            ints[:, start : start + size] = draws >> (15 - WIDTH) | 1
+        """The next `count` vectors, made on the workers if there are any."""
+        vectors = range(self._used, self._used + count)
         self._used += count
+        if self.workers:
+            from fxsvd.operators.cluster.block import SpreadBlock
+
+            entries = partial(_entries, self._prefix, vectors)
+            return SpreadBlock.generated(self.workers, entries, count, length, WIDTH)
+        ints = _entries(self._prefix, vectors, range(length))
         return Block(ints, np.zeros(count, np.int64), WIDTH)
 
-    def _stream(self, vector: int, segment: int, size: int) -> bytes:
-        return hashlib.shake_128(self._prefix + struct.pack("<2Q", vector, segment)).digest(
-            2 * size
-        )
+
+def _entries(prefix: bytes, vectors: range, part: range) -> Ints:
+    ints = np.empty((len(vectors), len(part)), np.int64)
+    for first in range(part.start // SEGMENT * SEGMENT, part.stop, SEGMENT):
+        start, size = max(first, part.start), min(SEGMENT, part.stop - first)
+        seeds = (prefix + struct.pack("<2Q", vector, first // SEGMENT) for vector in vectors)
+        streams = b"".join([hashlib.shake_128(seed).digest(2 * size) for seed in seeds])
+        draws = np.frombuffer(streams, "<i2").reshape(len(vectors), size)[:, start - first :]
+        ints[:, start - part.start : first + size - part.start] = draws >> (15 - WIDTH) | 1
+    return ints

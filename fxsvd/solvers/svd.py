@@ -37,6 +37,10 @@ def solve(matrix: Operator, k: int, iters: int, watcher: Watcher) -> Solution:
     """The k leading triples, for 1 ≤ k ≤ min(m, n)."""
     m, n = matrix.shape
     check_memory(k * (m + n), f"the result for k = {k}")
+    if matrix.workers:
+        from fxsvd.operators.cluster.matrix import on_workers
+
+        matrix = on_workers(matrix.workers, matrix)
     if not isinstance(matrix, StoredMatrix) or goes_direct(m, n, k):
         return _solve(matrix, matrix, k, iters, watcher)
     census = matrix.census
@@ -69,7 +73,8 @@ def _solve(matrix: Operator, whole: Operator, k: int, iters: int, watcher: Watch
         check_memory(6 * m * n, f"the direct solver for k = {k}")
         stack = grid_svd(matrix.dense_rows(0, m)[None], k)
         return Solution(GridTriples(*(part[0] for part in stack)), True, 0)
-    start, tall = StartVectors(whole.digest()), matrix if m >= n else matrix.T
+    start = StartVectors(whole.digest(), workers=matrix.workers)
+    tall = matrix if m >= n else matrix.T
     right, verdict, iterations = iterate(tall, k, iters, start, watcher)
     u, sigma, v, residuals = triples(tall, right, verdict, start)
     u, v = (u, v) if m >= n else (v, u)

@@ -39,8 +39,11 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
     """The leading right singular vectors of a matrix that is no wider than it is tall."""
     n = matrix.shape[1]
     columns, most = first_columns(k, n), most_columns(k, n)
-    check_memory(5 * n * columns, f"the block for k = {k}")
+    if not matrix.workers:
+        check_memory(5 * n * columns, f"the block for k = {k}")
     gram = Gram(matrix, columns)
+    if gram.formed:
+        start.workers = None  # G is in this process, and the block is smaller than G
     steering, block = Steering(k, gram.thin), _first_block(gram, columns, start)
     iteration, spread, crowd_probed = 0, 0, False
     resting: tuple[Block, list[int], int] | None = None

@@ -1,0 +1,95 @@
+"""Where tasks run, and how a side is cut among the workers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fxsvd.errors import FxValueError
+from fxsvd.exact.backend import held, thread_count, with_settings
+from fxsvd.operators.stored import LEAF_ROWS
+
+Handle = Any
+"""Stands for a task's result, which stays where it was made. A task receives the result itself."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    """This class runs each task at once in this process, so a handle is the result itself."""
+
+    count: int = 1
+
+    def parts(self, length: int) -> list[range]:
+        """Near-equal runs, none empty, that begin where the leaves of a matrix's digest do."""
+        leaves = -(-length // LEAF_ROWS)
+        count = min(self.count, leaves)
+        starts = [part * leaves // count * LEAF_ROWS for part in range(count)]
+        return list(map(range, starts, [*starts[1:], length]))
+
+    def run(self, part: int, task: Callable[..., Any], *arguments: Any) -> Handle:
+        """Start `task` on the worker that holds `part`."""
+        return task(*arguments)
+
+    def each(self, task: Callable[..., Any], own: Iterable[Any], *common: Any) -> list[Handle]:
+        """Start `task` for every part, with that part's own argument first."""
+        return [self.run(part, task, first, *common) for part, first in enumerate(own)]
+
+    def fetch(self, handles: Sequence[Handle]) -> list[Any]:
+        return list(handles)
+
+    def computed(self, chunks: Sequence[Any], parts: Sequence[int]) -> list[Handle]:
+        """The values of delayed `chunks`, each best kept with its one of `parts`."""
+        from dask.base import compute
+
+        return list(compute(*chunks))
+
+
+@dataclass(frozen=True)
+class Cluster(Workers):
+    """The workers that a `distributed.Client` has now. If one is lost, others take its part."""
+
+    client: Any = None
+    addresses: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(client: Any) -> "Cluster":
+        if not (addresses := tuple(sorted(client.nthreads()))):
+            raise FxValueError("the Dask scheduler has no workers; start some, and wait for them")
+        return Cluster(len(addresses), client, addresses)
+
+    def run(self, part: int, task: Callable[..., Any], *arguments: Any) -> Handle:
+        from uuid import uuid4
+
+        key = f"fxsvd_{task.__name__.strip('_')}-{uuid4().hex}"
+        return self.client.submit(partial(_on_worker, task), *arguments, key=key, **self._at(part))
+
+    def fetch(self, handles: Sequence[Handle]) -> list[Any]:
+        return list(self.client.gather(list(handles)))
+
+    def computed(self, chunks: Sequence[Any], parts: Sequence[int]) -> list[Handle]:
+        handles = {}
+        for part in set(parts):
+            own = [index for index, wanted in enumerate(parts) if wanted == part]
+            futures = self.client.compute([chunks[index] for index in own], **self._at(part))
+            handles.update(zip(own, futures, strict=True))
+        return [handles[index] for index in range(len(chunks))]
+
+    def _at(self, part: int) -> dict[str, Any]:
+        return {"workers": [self.addresses[part]], "allow_other_workers": True}
+
+
+@with_settings
+def _on_worker(task: Callable[..., Any], *arguments: Any) -> Any:
+    """A worker mostly has one of these at a time, so the task may use all the worker's threads."""
+    from distributed import get_worker
+
+    held.threads = min(thread_count(), get_worker().state.nthreads)
+    return task(*arguments)
+
+
+def current_workers(array: Any) -> Workers:
+    """The workers of the scheduler that would compute a dask array."""
+    from dask.base import get_scheduler
+
+    client = getattr(get_scheduler(collections=[array]), "__self__", None)
+    return Cluster.of(client) if hasattr(client, "nthreads") else Workers()
