@@ -4,6 +4,7 @@ import click
 
 from fxsvd.cli.matrix_input import COUNT, MatrixInput, matrix_input
 from fxsvd.cli.output import Output, result_output, solve_and_report
+from fxsvd.cli.scheduler import connected, scheduler_option
 
 
 @click.command()
@@ -15,9 +16,17 @@ from fxsvd.cli.output import Output, result_output, solve_and_report
     default="fx1",
     help="fx1, the default, is accurate. tru-0.1 gives the Rust crate's bits and needs --iters.",
 )
+@scheduler_option
 @result_output
 @matrix_input
-def svd(source: MatrixInput, k: int, iters: int | None, profile: str, output: Output) -> None:
+def svd(
+    source: MatrixInput,
+    k: int,
+    iters: int | None,
+    profile: str,
+    scheduler: str | None,
+    output: Output,
+) -> None:
     """Find the K largest singular triples of a matrix.
 
     FILE is Matrix Market, .npy, .npz, CSV or whitespace text, an edge list or a stored matrix,
@@ -27,9 +36,14 @@ def svd(source: MatrixInput, k: int, iters: int | None, profile: str, output: Ou
 
     if profile == "tru-0.1" and iters is None:
         raise click.UsageError("--profile tru-0.1 runs a fixed number of iterations; pass --iters")
-    solve_and_report(
-        source,
-        lambda matrix, watcher: solve(matrix, k, iters, profile=profile, progress=watcher),
-        output,
-        steps=iters if profile == "tru-0.1" else None,
-    )
+    if profile == "tru-0.1" and scheduler is not None:
+        raise click.UsageError("--profile tru-0.1 does not run on a cluster; leave out --scheduler")
+    with connected(scheduler) as placed:
+        solve_and_report(
+            source,
+            lambda matrix, watcher: solve(
+                placed(matrix), k, iters, profile=profile, progress=watcher
+            ),
+            output,
+            steps=iters if profile == "tru-0.1" else None,
+        )

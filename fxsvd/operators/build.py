@@ -1,7 +1,7 @@
 """Operators from what callers hold."""
 
 import sys
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.gather import gathered
 from fxsvd.numbers.group_sums import scaled_sums
 from fxsvd.operators.base import Operator
+from fxsvd.operators.budget import DENSE_BYTES, streaming_budget
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.mapped import streamed_memmap
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stored import check_shape
 
@@ -22,9 +24,14 @@ def is_sparse(x: object) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(x))
 
 
+def is_dask(x: object) -> bool:
+    """Whether `x` is a dask array. No such thing exists until dask is imported."""
+    return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
 def is_array(x: object) -> bool:
     """Whether `x` can only be meant as dense input for `asarray`."""
-    return not (isinstance(x, Operator) or is_sparse(x) or hasattr(x, "matvec"))
+    return not (isinstance(x, Operator) or is_sparse(x) or is_dask(x) or hasattr(x, "matvec"))
 
 
 def as_operator(A: Any) -> Operator:
@@ -34,6 +41,10 @@ def as_operator(A: Any) -> Operator:
     if is_sparse(A):
         shape, entries = check_shape(A.shape), A.tocoo(copy=False)
         return sparse(entries.data, entries.row, entries.col, shape)
+    if is_dask(A):
+        from fxsvd.operators.cluster.chunks import from_dask
+
+        return from_dask(A)
     if hasattr(A, "matvec"):
         raise FxTypeError(
             f"a {type(A).__name__} computes in floats; build it from fxsvd.operator, or give "
@@ -41,12 +52,34 @@ def as_operator(A: Any) -> Operator:
         )
     if isinstance(A, np.ndarray | FxArray):
         check_shape(A.shape)  # before a huge array is converted
+    if isinstance(A, np.memmap) and (streamed := _streamed(A, None)):
+        return streamed
     return DenseMatrix(scaled_from(A, refuse_loss=True))
 
 
-def operator(A: object) -> Operator:
-    """A dense or sparse matrix as a lazy operator. Later changes to `A` do not reach it."""
-    return as_operator(A.copy() if isinstance(A, FxArray) else A)
+def is_mapped(x: object) -> TypeGuard["np.memmap[Any, Any]"]:
+    """Whether `x` is a matrix of real numbers in a file. A copy of a memmap has no mode."""
+    return isinstance(x, np.memmap) and bool(x.mode) and x.ndim == 2 and x.dtype.kind in "biuf"
+
+
+def _streamed(A: object, memory: object) -> Operator | None:
+    if is_mapped(A) and A.size and (budget := streaming_budget(memory, DENSE_BYTES * A.size)):
+        return streamed_memmap(A, budget)
+    return None
+
+
+def operator(A: object, *, memory: int | str | None = None) -> Operator:
+    """A dense or sparse matrix as a lazy operator. Later changes to `A` do not reach it.
+
+    The exception is a `numpy.memmap`, which must not change while it is in use. It is streamed if
+    there is a budget (`memory`, such as "1GB", or FXSVD_MEMORY), or if it is too large to load.
+    """
+    if memory is not None and not is_mapped(A):
+        raise FxValueError(
+            "memory is the budget for a numpy.memmap of a real matrix, and this is not one; use "
+            "numpy.load(path, mmap_mode='r'), or fxsvd.read_matrix(path, memory=...)"
+        )
+    return _streamed(A, memory) or as_operator(A.copy() if isinstance(A, FxArray) else A)
 
 
 def diagonal(d: object) -> SparseMatrix:
