@@ -9,7 +9,7 @@ from fxsvd.api.eig_result import Eig
 from fxsvd.api.origin import Origin, input_digest
 from fxsvd.api.symmetry import slack_bits, symmetric_dense
 from fxsvd.errors import FxValueError
-from fxsvd.exact.backend import with_settings
+from fxsvd.exact.backend import interpret_if_sooner, with_settings
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.solvers.direct.symmetric import METHODS, check_order, grid_eigenpairs
@@ -35,6 +35,7 @@ def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
     scaled = scaled_from(A, refuse_loss=True)
     _check_shape(scaled.shape, method)
     *stack, order, _ = scaled.shape
+    interpret_if_sooner(scaled.size * order * (1 if method == "qr" else 4))
     matrices = symmetric_dense(scaled, slack_bits(A)).reshape(math.prod(stack), order, order)
     values, vectors = grid_eigenpairs(matrices, method, SIGN_RULES[sign])
     return Eig(
@@ -42,9 +43,7 @@ def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
         vectors=FxArray.adopt(vectors.reshape(scaled.shape)),
         converged=True,
         profile="fx1",
-        origin=Origin(
-            "eigh", {"method": method, "sign": sign}, input_digest(FxArray.adopt(scaled))
-        ),
+        origin=Origin("eigh", {"method": method, "sign": sign}, input_digest(scaled)),
     )
 
 

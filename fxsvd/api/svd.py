@@ -16,7 +16,7 @@ from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.messages import position
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_operator, is_array
+from fxsvd.operators.build import as_operator, is_array, is_mapped
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.solvers import derived
 from fxsvd.solvers.direct.svd import GridTriples, grid_svd
@@ -39,13 +39,11 @@ def svd(
     k, iters = checked_arguments(k, iters, profile, progress)
     given = _converted(A)
     if isinstance(given, FxArray) and given.ndim > 2:
-        solution, digest = (
-            _solve_stack(given.scaled, k, iters, profile, progress),
-            input_digest(given),
-        )
+        solution = _solve_stack(given.scaled, k, iters, profile, progress)
+        digest = input_digest(given.scaled)
     else:
-        matrix = as_operator(given)
-        solution, digest = solve_one(matrix, k, iters, profile, progress), matrix.digest()
+        matrix = DenseMatrix(given.scaled) if isinstance(given, FxArray) else given
+        solution, digest = solve_one(matrix, k, iters, profile, progress), input_digest(matrix)
     result = as_result(solution, profile, Origin("svd", {"k": k, "iters": iters}, digest))
     return settle(result, iters)
 
@@ -61,7 +59,9 @@ def pinv(A: object, tol: object = None) -> FxArray:
 
 
 def _converted(A: object) -> FxArray | Operator:
-    return FxArray.adopt(scaled_from(A, refuse_loss=True)) if is_array(A) else as_operator(A)
+    if is_array(A) and not is_mapped(A):
+        return FxArray.adopt(scaled_from(A, refuse_loss=True))
+    return as_operator(A)
 
 
 def checked_arguments(

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
@@ -14,6 +15,7 @@ Result = TypeVar("Result")
 
 BACKENDS = ("native", "reference")
 MAX_THREADS = 256
+MOST_INTERPRETED_WORK = 10_000
 
 
 class _Settings(threading.local):
@@ -24,6 +26,7 @@ class _Settings(threading.local):
 
 
 held = _Settings()
+_interpreted_work = 0
 
 
 def is_native() -> bool:
@@ -45,6 +48,13 @@ def thread_count() -> int:
         return threads
     if not is_native():
         return 1
+    threads = _thread_setting()
+    if held.native is not None:
+        held.threads = threads
+    return threads
+
+
+def _thread_setting() -> int:
     setting = os.environ.get("FXSVD_THREADS")
     if not setting:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -62,12 +72,23 @@ def with_settings(function: Callable[Arguments, Result]) -> Callable[Arguments, 
         before = held.native, held.threads
         try:
             held.native = is_native()
-            held.threads = thread_count()
             return function(*arguments, **options)
         finally:
             held.native, held.threads = before
 
     return run
+
+
+def interpret_if_sooner(work: int) -> None:
+    """Let the rest of a `with_settings` call, of about `work` multiplications, skip the compiler.
+
+    Loading it takes longer than the reference back end needs for the first few small jobs.
+    """
+    global _interpreted_work
+    if "numba" in sys.modules or os.environ.get("FXSVD_BACKEND") or held.native is None:
+        return
+    if (total := _interpreted_work + work + 100) <= MOST_INTERPRETED_WORK:
+        _interpreted_work, held.native = total, False
 
 
 @cache

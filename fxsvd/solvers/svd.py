@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fxsvd.exact.backend import interpret_if_sooner
 from fxsvd.exact.types import Ints
 from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import StoredMatrix
@@ -36,6 +37,8 @@ def goes_direct(m: int, n: int, k: int) -> bool:
 def solve(matrix: Operator, k: int, iters: int, watcher: Watcher) -> Solution:
     """The k leading triples, for 1 ≤ k ≤ min(m, n)."""
     m, n = matrix.shape
+    if isinstance(matrix, StoredMatrix):
+        interpret_if_sooner(m * n * min(m, n))
     check_memory(k * (m + n), f"the result for k = {k}")
     if matrix.workers:
         from fxsvd.operators.cluster.matrix import on_workers

@@ -1,5 +1,9 @@
 """What a call to `svd` accepts, returns and reports."""
 
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -139,3 +143,17 @@ def test_pinv():
 def test_bad_input_names_its_cause(arguments, options, error, message):
     with pytest.raises(error, match=message):
         fxsvd.svd(*arguments, **options)
+
+
+def test_a_new_process_solves_a_small_matrix_without_the_compiler(monkeypatch):
+    program = (
+        "import sys, fxsvd; result = fxsvd.svd([[3, 2, 2], [2, 3, -2]], 2);"
+        "print(result.digest(), result.origin.input_digest, 'numba' in sys.modules)"
+    )
+    monkeypatch.delenv("FXSVD_BACKEND", raising=False)
+    output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    a = fxsvd.asarray([[3, 2, 2], [2, 3, -2]])
+    result, digest = fxsvd.svd(a, 2), fxsvd.operator(a).digest()
+    a[0, 0] = 9
+    assert output.stdout.split() == [result.digest(), digest, "False"]
+    assert pickle.loads(pickle.dumps(result)).origin.input_digest == digest

@@ -95,7 +95,7 @@ def grid_svd(stack: Ints, k: int) -> GridTriples:
             )
 
     map_ranges(task, batch, batch * (1000 + short * short * (80 + 0.8 * long)))
-    u, v = np.split(blocks, [short], axis=1)[:: -1 if tall else 1]
+    u, v = (blocks[:, :short], blocks[:, short:])[:: -1 if tall else 1]
     return GridTriples(np.ascontiguousarray(u), sigma, np.ascontiguousarray(v), residuals)
 
 
