@@ -15,6 +15,7 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.grid import log_norms
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.solvers.start import StartVectors
 
 # Mirrored entries may differ by one unit plus 2^-bits of the matrix's largest entry.
@@ -34,6 +35,8 @@ def symmetric_operator(matrix: Operator, bits: int) -> Operator:
     """A stored matrix made symmetric, or a composed one that has been checked on a probe."""
     if matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
         raise FxValueError(f"A has shape {matrix.shape}, and must be square and not empty")
+    if isinstance(matrix, StreamedMatrix):
+        return symmetric_streamed(matrix, bits)
     if isinstance(matrix, DenseMatrix):
         scaled = symmetric_dense(matrix.scaled, bits)
         return matrix if scaled is matrix.scaled else DenseMatrix(scaled)
@@ -41,6 +44,15 @@ def symmetric_operator(matrix: Operator, bits: int) -> Operator:
         return symmetric_sparse(matrix, bits)
     _probe_symmetry(matrix)
     return matrix
+
+
+def symmetric_streamed(matrix: StreamedMatrix, bits: int) -> Operator:
+    """It stays in its file only if it is exactly symmetric."""
+    if matrix.digest() == matrix.T.digest():
+        return matrix
+    return symmetric_operator(
+        matrix.loaded("the matrix is not exactly symmetric, and mending that"), bits
+    )
 
 
 def _probe_symmetry(matrix: Operator) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.svd_result import Svd
-from fxsvd.api.symmetry import slack_bits, symmetric_dense, symmetric_sparse
+from fxsvd.api.symmetry import slack_bits, symmetric_dense, symmetric_sparse, symmetric_streamed
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.numbers.array import asarray
 from fxsvd.numbers.export import galois_field
@@ -19,6 +19,7 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.dyadic import require_exact
 from fxsvd.verification.report import Report, find_order_fault, judge
@@ -77,7 +78,7 @@ def witness(A: object, result: Svd | Eig, *, tol: object = None, leading: bool =
 
     It includes a proof that no value is missed, if one is within reach and `leading` is true.
     """
-    claim, exact_tol = _claim(A, result), _tolerance(tol)
+    claim, exact_tol = _claim(A, result, whole=True), _tolerance(tol)
     proof: Proof = "complete" if claim.complete else "none"
     statement = Statement(claim, claim.tolerance(exact_tol), proof)
     report = judge(claim, exact_tol, leading=False, signs=False)
@@ -99,7 +100,7 @@ def check_witness(A: object, result: Svd | Eig, witness: Witness, *, tol: object
     elements = np.asarray(witness.elements)
     if elements.dtype.kind not in "iu":
         raise FxTypeError(f"the witness's elements are {elements.dtype}; give them an integer type")
-    claim = _claim(A, result)
+    claim = _claim(A, result, whole=True)
     statement = Statement(claim, claim.tolerance(_tolerance(tol)), witness.proof)
     if not statement.is_coherent or find_order_fault(claim):
         return False
@@ -119,7 +120,8 @@ def _tolerance(tol: object) -> Fraction | None:
     return exact
 
 
-def _claim(A: object, result: Svd | Eig) -> Claim:
+def _claim(A: object, result: Svd | Eig, whole: bool = False) -> Claim:
+    """With `whole`, a streamed matrix must be loaded. Otherwise it is if its budget allows."""
     if not isinstance(result, Svd | Eig):
         raise FxTypeError(
             f"result is a {type(result).__name__}; pass an Svd or an Eig, such as "
@@ -127,6 +129,8 @@ def _claim(A: object, result: Svd | Eig) -> Claim:
         )
     matrix, eigen = as_operator(A), isinstance(result, Eig)
     require_exact(matrix)
+    if isinstance(matrix, StreamedMatrix) and (whole or matrix.fits):
+        matrix = matrix.loaded("a witness")
     if isinstance(result, Eig):
         values, u = asarray(result.values).scaled, asarray(result.vectors).scaled
         v = u
@@ -150,6 +154,8 @@ def _check_shapes(
 
 def _symmetric(matrix: Operator, bits: int) -> Operator:
     """The matrix as the eigensolvers take it."""
+    if isinstance(matrix, StreamedMatrix):
+        return symmetric_streamed(matrix, bits)
     if isinstance(matrix, DenseMatrix):
         return DenseMatrix(symmetric_dense(matrix.scaled, bits))
     return symmetric_sparse(matrix, bits) if isinstance(matrix, SparseMatrix) else matrix

@@ -15,8 +15,7 @@ from fxsvd.errors import FxOverflowError
 from fxsvd.files.options import DECIMALS, FORMATS, SEPARATORS, ReadOptions
 
 if TYPE_CHECKING:
-    from fxsvd.numbers.array import FxArray
-    from fxsvd.operators.sparse import SparseMatrix
+    from fxsvd.files.read import Matrix
 
 Command = Callable[..., None]
 COUNT = click.IntRange(min=0)
@@ -29,8 +28,9 @@ class MatrixInput:
     path: str
     options: ReadOptions
     scale: int | None
+    memory: str | None = None
 
-    def read(self, default_scale: int = 0) -> "FxArray | SparseMatrix":
+    def read(self, default_scale: int = 0) -> "Matrix":
         """The scaled matrix. What the reader skips or reinterprets goes to standard error."""
         from fxsvd.files.read import read_noting
 
@@ -38,17 +38,17 @@ class MatrixInput:
             raise click.UsageError("standard input is closed; name a file in place of -")
         source = sys.stdin.buffer if self.path == "-" else self.path
         scale = default_scale if self.scale is None else self.scale
-        return read_noting(source, self.options, scale, functools.partial(say, "note"))
+        return read_noting(source, self.options, scale, functools.partial(say, "note"), self.memory)
 
     @contextmanager
-    def advising_scale(self, matrix: "FxArray | SparseMatrix") -> Iterator[None]:
+    def advising_scale(self, matrix: "Matrix") -> Iterator[None]:
         """Name the --scale that helps when the entries fit the range and a result does not."""
-        from fxsvd.files.entries import Entries
+        from fxsvd.files.entries import fitting_scale_of
 
         try:
             yield
         except FxOverflowError:
-            scale = (self.scale or 0) + Entries.of(matrix).fitting_scale()
+            scale = (self.scale or 0) + fitting_scale_of(matrix)
             raise FxOverflowError(
                 f"the result is outside the range of about ±2^31; pass --scale={scale} "
                 "to multiply the matrix by that power of two"
@@ -73,6 +73,7 @@ _PARAMETERS = [
     click.option("--skip-columns", type=COUNT, metavar="N", help="Drop the first N columns."),
     click.option("--undirected", is_flag=True, default=None, help="Add each edge both ways."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),
+    click.option("--memory", metavar="SIZE", help="Stream FILE within a budget, such as 1GB."),
 ]
 
 
@@ -80,9 +81,9 @@ def matrix_input(command: Command) -> Command:
     """Give a command FILE and the reading options, which it receives as `source: MatrixInput`."""
 
     @functools.wraps(command)
-    def gathering(file: str, scale: int | None, **arguments: Any) -> None:
+    def gathering(file: str, scale: int | None, memory: str | None, **arguments: Any) -> None:
         given = {field.name: arguments.pop(field.name) for field in dataclasses.fields(ReadOptions)}
-        command(source=MatrixInput(file, ReadOptions(**given), scale), **arguments)
+        command(source=MatrixInput(file, ReadOptions(**given), scale, memory), **arguments)
 
     decorated: Command = gathering
     for parameter in reversed(_PARAMETERS):

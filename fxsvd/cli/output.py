@@ -17,10 +17,9 @@ from fxsvd.errors import ConvergenceError, ConvergenceWarning
 if TYPE_CHECKING:
     from fxsvd.api.eig_result import Eig
     from fxsvd.api.svd_result import Svd
-    from fxsvd.numbers.array import FxArray
-    from fxsvd.operators.sparse import SparseMatrix
+    from fxsvd.files.read import Matrix
 
-    Solver = Callable[[FxArray | SparseMatrix, Watcher], Svd | Eig]
+    Solver = Callable[[Matrix, Watcher], Svd | Eig]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,9 +12,11 @@ from fxsvd.api.svd_result import Svd
 from fxsvd.cli.report import spectrum
 from fxsvd.errors import FxImportError
 from fxsvd.files.atomic import atomic_write
-from fxsvd.numbers.array import FxArray
+from fxsvd.files.read import Matrix
 from fxsvd.numbers.field import ONE
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
+from fxsvd.solvers.residual import residual_norms
 
 KINDS = ("png", "svg", "pdf")
 
@@ -27,7 +29,7 @@ def check_plot(path: Path) -> None:
         raise FxImportError("--plot needs matplotlib; run: pip install 'fxsvd[plot]'")
 
 
-def draw(path: Path, matrix: FxArray | SparseMatrix, result: Svd | Eig) -> None:
+def draw(path: Path, matrix: Matrix, result: Svd | Eig) -> None:
     from matplotlib.figure import Figure
 
     values = spectrum(result).to_float()
@@ -54,11 +56,14 @@ def _kind(path: Path) -> str:
     return path.suffix[1:].lower()
 
 
-def _residuals(matrix: FxArray | SparseMatrix, result: Svd | Eig) -> Any:
+def _residuals(matrix: Matrix, result: Svd | Eig) -> Any:
     if isinstance(result, Svd):
         assert result.residual is not None
         return result.residual.to_float()
     # An `Eig` records at most its largest residual.
+    if isinstance(matrix, StreamedMatrix):
+        scaled = result.vectors.scaled
+        return residual_norms(matrix, scaled, result.values.scaled, scaled) / ONE
     entries: Any = matrix.scaled / ONE
     if isinstance(matrix, SparseMatrix):
         import scipy.sparse

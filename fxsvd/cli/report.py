@@ -7,17 +7,19 @@ from typing import Any
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.svd_result import Svd
 from fxsvd.files.kinds import origin_fields
+from fxsvd.files.read import Matrix
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.fx import Fx
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 
 
 def spectrum(result: Svd | Eig) -> FxArray:
     return result.sigma if isinstance(result, Svd) else result.values
 
 
-def as_table(matrix: FxArray | SparseMatrix, result: Svd | Eig) -> str:
+def as_table(matrix: Matrix, result: Svd | Eig) -> str:
     origin, values = result.origin, spectrum(result)
     assert origin is not None
     # Ten places tell every two numbers on the grid apart.
@@ -30,6 +32,8 @@ def as_table(matrix: FxArray | SparseMatrix, result: Svd | Eig) -> str:
     if isinstance(result.residual, FxArray):
         columns["residual"] = [f"{x:.1e}" for x in result.residual.to_float()]
     storage = f"{len(matrix.scaled)} nonzeros" if isinstance(matrix, SparseMatrix) else "dense"
+    if isinstance(matrix, StreamedMatrix):
+        storage = f"{matrix.nonzeros} nonzeros, streamed" if matrix.sparse else "dense, streamed"
     facts = {
         "matrix": f"{matrix.shape[0]} x {matrix.shape[1]}, {storage}",
         "scale": f"2^{origin.scale}" if origin.scale else None,
@@ -44,7 +48,7 @@ def as_table(matrix: FxArray | SparseMatrix, result: Svd | Eig) -> str:
     return "\n".join([*_aligned(columns), "", *lines])
 
 
-def as_json(matrix: FxArray | SparseMatrix, result: Svd | Eig, trace: list[Any] | None) -> str:
+def as_json(matrix: Matrix, result: Svd | Eig, trace: list[Any] | None) -> str:
     assert result.origin is not None
     name, values = "sigma" if isinstance(result, Svd) else "values", spectrum(result)
     residual: Any = result.residual

@@ -25,7 +25,7 @@ class Device(NamedTuple):
     name: str
     xp: Any
     """The array API namespace."""
-    to_host: Callable[[Any], Ints]
+    to_host: Callable[[Any], Any]
     selected: Callable[[], AbstractContextManager[Any]]
     """Inside this, the namespace works on the device."""
 
@@ -91,7 +91,7 @@ def _multiplied(device: Device, left: Limbs, right: Limbs, width: int) -> Wide:
             # There are at most 7 × 7 such terms of 2^53, so no lower word overflows.
             _add_shifted(words, xp.astype(xp.matmul(a, b), xp.int64), left_place + right_place)
     carry(words)
-    return Wide(np.require(device.to_host(xp.stack(words)), np.int64, "CW"))
+    return Wide(np.require(device.to_host(xp.stack(words)), np.int64, ["C", "W"]))
 
 
 def _add_shifted(words: list[Any], term: Any, place: int) -> None:

@@ -1,8 +1,8 @@
 """A document as JSON with words in hex, and as a binary container with little-endian words."""
 
-import io
 import json
 import math
+import mmap
 import re
 from typing import Any, BinaryIO
 
@@ -73,15 +73,15 @@ def write_binary(document: Document, stream: BinaryIO) -> None:
         stream.write(little_endian(words))
 
 
-def read_binary_header(stream: BinaryIO, size: int) -> tuple[Header, int]:
-    """The header of a container of `size` bytes, and the offset of its words."""
-    prefix = stream.read(PREFIX_BYTES)
+def _binary_header(data: bytes | mmap.mmap) -> tuple[Header, int]:
+    """The header of a container, and the offset of its words."""
+    prefix, size = data[:PREFIX_BYTES], len(data)
     if not prefix.startswith(MAGIC):
         raise FxFormatError("this is not a binary container that fxsvd.save wrote")
     offset = PREFIX_BYTES + int.from_bytes(prefix[len(MAGIC) :], "little")
     if offset > size or offset % 8:
         raise FxFormatError(f"the file is damaged or cut short: its header runs to byte {offset}")
-    header = parse_header(stream.read(offset - PREFIX_BYTES))
+    header = parse_header(data[PREFIX_BYTES:offset])
     promised = offset + 8 * sum(map(math.prod, shapes(header).values()))
     if promised != size:
         fault = "is cut short" if size < promised else "has bytes past its end"
@@ -90,10 +90,17 @@ def read_binary_header(stream: BinaryIO, size: int) -> tuple[Header, int]:
 
 
 def read_binary(data: bytes) -> Document:
-    header, offset = read_binary_header(io.BytesIO(data), len(data))
+    document, checksum = unchecked_binary(data)
+    document.check(checksum)
+    return document
+
+
+def unchecked_binary(data: bytes | mmap.mmap) -> tuple[Document, str]:
+    """A document whose words are views of `data`, not yet read, and the checksum that it claims."""
+    header, offset = _binary_header(data)
     arrays = {}
     for name, shape in shapes(header).items():
         words = np.frombuffer(data, "<u8", math.prod(shape), offset)
         arrays[name] = words.astype(np.uint64, copy=False).reshape(shape)
         offset += words.nbytes
-    return Document.checked(header, arrays)
+    return Document(header["kind"], header["fields"], arrays), header["sha256"]

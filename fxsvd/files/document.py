@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -14,6 +15,7 @@ from fxsvd.numbers.messages import shown
 
 Words: TypeAlias = NDArray[np.uint64]
 Header: TypeAlias = dict[str, Any]
+Runs: TypeAlias = Callable[[Words], Iterable[Words]]
 Kind = TypeVar("Kind")
 
 VERSION = 1
@@ -29,8 +31,8 @@ class Document:
     fields: dict[str, Any]
     arrays: dict[str, Words]
 
-    def header(self) -> Header:
-        """Everything but the words, with the checksum of it all."""
+    def header(self, runs: Runs = lambda words: [words]) -> Header:
+        """Everything but the words, with the checksum of it all. `runs` reads an array in order."""
         header = {
             "format": "fxsvd",
             "version": VERSION,
@@ -43,16 +45,20 @@ class Document:
             json.dumps(header, sort_keys=True, separators=(",", ":")).encode()
         )
         for array in self.arrays.values():
-            checksum.update(little_endian(array))
+            for run in runs(array):
+                checksum.update(little_endian(run))
         return header | {"sha256": checksum.hexdigest()}
 
     @staticmethod
     def checked(header: Header, arrays: dict[str, Words]) -> "Document":
         """The document of a parsed header and its arrays, if the checksum agrees."""
         document = Document(header["kind"], header["fields"], arrays)
-        if document.header()["sha256"] != header["sha256"]:
-            raise FxFormatError("the contents do not match the sha256 digest; the file is damaged")
+        document.check(header["sha256"])
         return document
+
+    def check(self, checksum: str, runs: Runs = lambda words: [words]) -> None:
+        if self.header(runs)["sha256"] != checksum:
+            raise FxFormatError("the contents do not match the sha256 digest; the file is damaged")
 
 
 def little_endian(words: Words) -> memoryview:

@@ -16,9 +16,10 @@ from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import fitting_scale, scaled_from
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.gather import map_entries
-from fxsvd.numbers.reals import exact_ratio
+from fxsvd.numbers.reals import exact_ratio, scale_for
 from fxsvd.operators.build import sparse
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 
 
 @dataclass(frozen=True)
@@ -65,26 +66,20 @@ class Entries:
     def on_grid(self, scale: int, note: Note) -> FxArray | SparseMatrix:
         """The matrix times 2^scale. Entries that share a place are summed, then rounded."""
         if not (finite := np.isfinite(self.values)).all():
-            raise FxValueError(f"{self._entry(finite.argmin())} is not finite; replace it")
+            raise not_finite(self._entry(finite.argmin()))
         if self.repeats:
             note(f"added up entries that share a row and column ({self.repeats} repeated)")
-        values = _shifted(self.values, scale + self.exponent, summed=self.repeats > 0)
+        values = shifted(self.values, scale + self.exponent, summed=self.repeats > 0)
         try:
             if self.places is None:
                 return FxArray.adopt(scaled_from(values, refuse_loss=True))
             return sparse(values, *self.places, (self.shape[0], self.shape[1]))
         except FxOverflowError:
-            largest = self._entry(np.abs(self.values.astype(np.longdouble)).argmax())
+            largest = self._entry(magnitudes(self.values).argmax())
             what = f"{largest}, or a sum of repeated entries," if self.repeats else largest
-            raise FxOverflowError(
-                f"{what}{_times(scale)} is outside the range of about ±2^31; "
-                f"pass --scale={self.fitting_scale()} to multiply the matrix by that power of two"
-            ) from None
+            raise too_large(what, scale, self.fitting_scale()) from None
         except FxPrecisionError:
-            raise FxPrecisionError(
-                f"the matrix{_times(scale)} is too small for the grid of 2^-32: rounding would "
-                f"lose over 1% of its norm; pass --scale={self.fitting_scale()}"
-            ) from None
+            raise too_small(scale, self.fitting_scale()) from None
 
     def _entry(self, index: np.intp) -> str:
         row, column = (
@@ -92,16 +87,48 @@ class Entries:
             if self.places is None
             else (axis[index] for axis in self.places)
         )
-        value = self.values.flat[index]
-        shown = value * 2.0**self.exponent if self.exponent else value
-        return f"the entry {shown} in row {row + 1}, column {column + 1}"
+        return described((int(row), int(column)), self.values.flat[index], self.exponent)
+
+
+def fitting_scale_of(matrix: FxArray | SparseMatrix | StreamedMatrix) -> int:
+    """`Entries.fitting_scale` for a matrix that is on the grid already."""
+    if isinstance(matrix, StreamedMatrix):
+        return scale_for(matrix.mask.bit_length() - FRACTION_BITS, matrix.stored_entries)
+    return Entries.of(matrix).fitting_scale()
+
+
+def magnitudes(values: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.abs(values.astype(np.longdouble)))
+
+
+def described(place: tuple[int, int], value: Any, exponent: int) -> str:
+    shown = value * 2.0**exponent if exponent else value
+    return f"the entry {shown} in row {place[0] + 1}, column {place[1] + 1}"
+
+
+def not_finite(entry: str) -> FxValueError:
+    return FxValueError(f"{entry} is not finite; replace it")
+
+
+def too_large(what: str, scale: int, fitting: int) -> FxOverflowError:
+    return FxOverflowError(
+        f"{what}{_times(scale)} is outside the range of about ±2^31; "
+        f"pass --scale={fitting} to multiply the matrix by that power of two"
+    )
+
+
+def too_small(scale: int, fitting: int) -> FxPrecisionError:
+    return FxPrecisionError(
+        f"the matrix{_times(scale)} is too small for the grid of 2^-32: rounding would "
+        f"lose over 1% of its norm; pass --scale={fitting}"
+    )
 
 
 def _times(scale: int) -> str:
     return f" times 2^{scale}" if scale else ""
 
 
-def _shifted(values: NDArray[Any], shift: int, *, summed: bool) -> NDArray[Any]:
+def shifted(values: NDArray[Any], shift: int, *, summed: bool) -> NDArray[Any]:
     """values·2^shift, in floats where they round as the exact values would, else in fractions.
 
     An entry that is `summed` matters at any size: huge ones can cancel, and tiny ones break ties.

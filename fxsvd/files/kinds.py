@@ -9,7 +9,8 @@ from fxsvd.api.eig_result import Eig
 from fxsvd.api.origin import Origin
 from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxFormatError, FxTypeError
-from fxsvd.files.document import MAX_INTEGER, Document, checked_shape, member
+from fxsvd.exact.types import Ints
+from fxsvd.files.document import MAX_INTEGER, Document, Words, checked_shape, member
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.field import P, from_residues
@@ -19,6 +20,7 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 
 Storable: TypeAlias = FxArray | SparseMatrix | Svd | Eig
 
@@ -35,6 +37,8 @@ def to_document(value: object) -> Document:
         return _result_document(value)
     if isinstance(value, Operator) or hasattr(value, "tocoo"):
         value = as_operator(value)
+    if isinstance(value, StreamedMatrix):
+        value = value.loaded("saving")
     if isinstance(value, SparseMatrix):
         arrays = {"indptr": value.indptr.view(np.uint64), "indices": value.indices.view(np.uint64)}
         arrays["values"] = FxArray.adopt(value.scaled).raw
@@ -77,6 +81,13 @@ def origin_fields(origin: Origin) -> dict[str, Any]:
 
 
 def from_document(document: Document) -> Storable:
+    check_arrays(document)
+    if document.kind == "dense":
+        return _numbers(document, "values")
+    return _sparse(document) if document.kind == "sparse" else _result(document)
+
+
+def check_arrays(document: Document) -> None:
     if document.kind not in _ARRAYS:
         raise FxFormatError(f"the kind {shown(document.kind)} is not one of {', '.join(_ARRAYS)}")
     expected, found = _ARRAYS[document.kind], list(document.arrays)
@@ -84,43 +95,58 @@ def from_document(document: Document) -> Storable:
         document.kind in ("dense", "sparse") or found != [*expected, "residual"]
     ):
         raise FxFormatError(f"expected the arrays {expected}, and found {shown(found)}")
-    if document.kind == "dense":
-        return _numbers(document, "values")
-    return _sparse(document) if document.kind == "sparse" else _result(document)
 
 
 def _numbers(document: Document, name: str) -> FxArray:
     words = document.arrays[name]
-    if words.max(initial=0) >= P:
-        index = position(np.argmax(words >= P), words.shape)
-        raise FxFormatError(
-            f"{name}{list(index)} is {int(words[index]):016x}, and a residue is below p = {P:x}"
-        )
+    check_residues(name, words, 0, words.shape)
     return FxArray.adopt(from_residues(words))
 
 
+def check_residues(name: str, words: Words, start: int, shape: tuple[int, ...]) -> None:
+    """Refuse any word of p or more in the run that begins at flat index `start` of an array."""
+    if words.max(initial=0) >= P:
+        first = int(np.argmax(words >= P))
+        raise FxFormatError(
+            f"{name}{list(position(start + first, shape))} is {int(words.flat[first]):016x}, "
+            f"and a residue is below p = {P:x}"
+        )
+
+
 def _sparse(document: Document) -> SparseMatrix:
-    shape = tuple(checked_shape([side])[0] for side in member(document.fields, "shape", list))
+    values, shape = _numbers(document, "values").scaled, sparse_shape(document)
     indptr, indices = document.arrays["indptr"], document.arrays["indices"]
-    values = _numbers(document, "values").scaled
+    check_indptr(indptr, len(values))
+    starts = indptr.astype(np.int64)
+    check_rows(starts, indices, document.arrays["values"], shape[1])
+    return SparseMatrix(shape, starts, indices.astype(np.int64), values)
+
+
+def sparse_shape(document: Document) -> tuple[int, int]:
+    shape = tuple(checked_shape([side])[0] for side in member(document.fields, "shape", list))
+    indptr, indices, values = document.arrays.values()
     if (
         len(shape) != 2
         or indptr.shape != (shape[0] + 1,)
         or not indices.shape == values.shape == (values.size,)
     ):
         raise FxFormatError("the sparse arrays do not fit the matrix's shape")
-    if indptr[0] != 0 or indptr[-1] != len(values) or (indptr[1:] < indptr[:-1]).any():
+    return shape[0], shape[1]
+
+
+def check_indptr(indptr: Words, count: int) -> None:
+    if indptr[0] != 0 or indptr[-1] != count or (indptr[1:] < indptr[:-1]).any():
         raise FxFormatError("indptr must rise from 0 to the number of entries")
+
+
+def check_rows(starts: Ints, indices: Words, values: Words, columns: int) -> None:
     in_order = np.ones(len(values) + 1, dtype=bool)
     in_order[1:-1] = indices[1:] > indices[:-1]
-    in_order[indptr] = True
-    if not in_order.all() or (indices >= shape[1]).any() or not values.all():
+    in_order[starts] = True
+    if not in_order.all() or (indices >= columns).any() or not values.all():
         raise FxFormatError(
             "each row must list nonzero entries, in ascending columns of the matrix"
         )
-    return SparseMatrix(
-        (shape[0], shape[1]), indptr.astype(np.int64), indices.astype(np.int64), values
-    )
 
 
 def _result(document: Document) -> Svd | Eig:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import mmap
 import warnings
 import zipfile
 import zlib
@@ -23,7 +24,7 @@ _PLACES = {"indices", "row", "col", "coords"}
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 
 
-def read_npy(data: bytes) -> Entries:
+def read_npy(data: bytes | mmap.mmap) -> Entries:
     return _dense(_array(data))
 
 
@@ -44,8 +45,8 @@ def read_npz(data: bytes) -> Entries:
         raise FxFormatError(f"the sparse matrix is damaged: {shown(error)}") from None
 
 
-def _array(data: bytes) -> NDArray[Any]:
-    stream = io.BytesIO(data)
+def _array(data: bytes | mmap.mmap) -> NDArray[Any]:
+    stream: Any = io.BytesIO(data) if isinstance(data, bytes) else data
     try:
         with warnings.catch_warnings(action="ignore"):
             major, _ = npy.read_magic(stream)

@@ -3,12 +3,14 @@
 import re
 import warnings
 from pathlib import PurePath
+from typing import TypeAlias
 
 from fxsvd.api.checks import whole_number
 from fxsvd.errors import FxFormatError, FxValueError
 from fxsvd.files import edges
 from fxsvd.files.entries import Entries
 from fxsvd.files.limits import check_shape
+from fxsvd.files.mapped import open_streamed
 from fxsvd.files.matrix_market import BANNER, read_matrix_market
 from fxsvd.files.numpy_files import NPY_MAGIC, ZIP_MAGIC, read_npy, read_npz
 from fxsvd.files.options import Note, ReadOptions, ReadWarning
@@ -17,6 +19,9 @@ from fxsvd.files.stored import from_bytes, is_stored
 from fxsvd.files.table import note_counters, read_table
 from fxsvd.numbers.array import FxArray
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
+
+Matrix: TypeAlias = FxArray | SparseMatrix | StreamedMatrix
 
 MAX_SCALE = 20_000  # past the exponent of any float
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")
@@ -33,31 +38,37 @@ def read_matrix(
     skip_columns: int | None = None,
     undirected: bool = False,
     encoding: str | None = None,
-) -> FxArray | SparseMatrix:
+    memory: int | str | None = None,
+) -> Matrix:
     """The matrix in a file or binary stream, times 2^scale.
 
     It reads Matrix Market, .npy, .npz, CSV and whitespace text, edge lists and the stored form,
     each gzipped or not. The keywords are the command line's options of the same names. Whatever
     is skipped or reinterpreted is reported in a `ReadWarning`.
+
+    A .npy file or a binary stored matrix is streamed if there is a budget (`memory`, such as "1GB",
+    or FXSVD_MEMORY), or if it is too large to load. It must then not change while it is in use.
     """
     options = ReadOptions(
         format, separator, decimal, skip_rows, skip_columns, undirected or None, encoding
     )
     notes: list[str] = []
-    matrix = read_noting(source, options, scale, notes.append)
+    matrix = read_noting(source, options, scale, notes.append, memory)
     for note in notes:
         warnings.warn(f"{source_name(source)}: {note}", ReadWarning, stacklevel=2)
     return matrix
 
 
 def read_noting(
-    source: Source, options: ReadOptions, scale: int, note: Note
-) -> FxArray | SparseMatrix:
+    source: Source, options: ReadOptions, scale: int, note: Note, memory: int | str | None = None
+) -> Matrix:
     """`read_matrix`, with each remark passed to `note`."""
     scale = whole_number("scale", scale, -MAX_SCALE)
     if scale > MAX_SCALE:
         raise FxValueError(f"scale is {scale}; give the exponent of two, at most {MAX_SCALE}")
     with naming(source):
+        if streamed := open_streamed(source, options, scale, memory):
+            return streamed
         found = _read(read_bytes(source), source_name(source), options, note)
         if isinstance(found, Entries):
             return found.on_grid(scale, note)

@@ -8,7 +8,6 @@ from fxsvd.api.checks import choice
 from fxsvd.errors import FxFormatError, FxTypeError
 from fxsvd.files import containers
 from fxsvd.files.atomic import atomic_write
-from fxsvd.files.document import shapes
 from fxsvd.files.kinds import Storable, from_document, to_document
 from fxsvd.files.source import FilePath, Source, naming, read_bytes
 
@@ -35,19 +34,6 @@ def load(source: Source) -> Storable:
     """What `save` stored, from a path or binary stream. A damaged file is refused."""
     with naming(source):
         return from_bytes(read_bytes(source))
-
-
-def dense_payload(path: FilePath) -> tuple[int, tuple[int, ...]]:
-    """The byte offset and shape of a dense matrix's residues in a binary container.
-
-    They are row-major, little-endian and 8-byte aligned, for `numpy.memmap`. Only the header and
-    the file's size are checked: the caller must refuse residues of p and above.
-    """
-    with naming(path), Path(path).open("rb") as stream:
-        header, offset = containers.read_binary_header(stream, os.fstat(stream.fileno()).st_size)
-        if header["kind"] != "dense" or list(shapes(header)) != ["values"]:
-            raise FxFormatError("the file holds no dense matrix")
-        return offset, shapes(header)["values"]
 
 
 def is_stored(data: bytes) -> bool:

@@ -83,7 +83,7 @@ def _integers(x: object, low: int, high: int, check: Callable[[Any], Fx]) -> NDA
 
 def _from_whole_numbers(values: NDArray[Any]) -> Ints:
     if max(-int(values.min()), int(values.max())) > LIMIT >> FRACTION_BITS:
-        raise _refusal(values, (values > _LARGEST) | (values < -_LARGEST))
+        raise _refusal(values, unfit(values))
     scaled = values.astype(np.int64, order="C")
     scaled <<= FRACTION_BITS
     return scaled
@@ -104,7 +104,7 @@ def _from_floats(values: NDArray[Any]) -> tuple[Ints, int]:
 
         scaled, peaks = run_kernel(round_floats, 1.0, np.float64, values)
         if max(peaks) > LIMIT:
-            raise _refusal(values, _unfit(values))
+            raise _refusal(values, unfit(values))
         return scaled, max(peaks)
     return _from_floats_in_numpy(values)
 
@@ -112,8 +112,8 @@ def _from_floats(values: NDArray[Any]) -> tuple[Ints, int]:
 def _from_floats_in_numpy(values: NDArray[Any]) -> tuple[Ints, int]:
     # Every step is exact: scaling by a power of two, truncation, and a float less its whole part.
     peak = np.abs(values).max()
-    if not peak <= _LARGEST and (unfit := _unfit(values)).any():
-        raise _refusal(values, unfit)
+    if not peak <= _LARGEST and (outside := unfit(values)).any():
+        raise _refusal(values, outside)
     kind = np.longdouble if values.itemsize > 8 else np.float64
     units = np.multiply(values.reshape(-1), ONE, dtype=kind)
     scaled = units.astype(np.int64)
@@ -123,23 +123,32 @@ def _from_floats_in_numpy(values: NDArray[Any]) -> tuple[Ints, int]:
     return scaled.reshape(values.shape), int(kind(peak) * ONE)
 
 
-def _unfit(floats: NDArray[Any]) -> NDArray[np.bool_]:
+def unfit(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which whole numbers or floats do not round into the range."""
+    if values.dtype.kind != "f":
+        return np.asarray((values > _LARGEST) | (values < -_LARGEST))
     # The difference is exact wherever it is small. A float wider than 64 bits can be a little
     # above the largest value and still round down to it.
-    return ~np.asarray(np.abs(floats) - _LARGEST < 0.5 / ONE)
+    return ~np.asarray(np.abs(values) - _LARGEST < 0.5 / ONE)
 
 
-def _refusal(values: NDArray[Any], unfit: NDArray[np.bool_]) -> FxError:
+def _refusal(values: NDArray[Any], outside: NDArray[np.bool_]) -> FxError:
     """The error for the first entry that is not finite or, failing that, the first unfit one."""
     if values.dtype.kind == "f" and not np.isfinite(values).all():
-        unfit = ~np.isfinite(values)
-    first = np.argmax(unfit)
-    value, index = values.flat[first], position(first, values.shape)
+        outside = ~np.isfinite(values)
+    first = np.argmax(outside)
+    return refusal_of(
+        position(first, values.shape), values.flat[first], partial(fitting_scale, values)
+    )
+
+
+def refusal_of(index: Sequence[int], value: object, scale: Callable[[], int]) -> FxError:
+    """The error for an entry that is not finite, or that would fit after scaling by 2^scale()."""
     try:
         rounded(value)
     except FxError as error:
         return located(error, index)
-    return located(overflow(shown(value), fitting_scale(values)), index)
+    return located(overflow(shown(value), scale()), index)
 
 
 def _check_each_loss(values: NDArray[Any], scaled: Ints) -> None:

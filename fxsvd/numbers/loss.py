@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.errors import FxPrecisionError
+from fxsvd.exact.products import width_of
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.gather import gathered, map_entries
@@ -16,8 +17,6 @@ from fxsvd.numbers.reals import binary_exponent, exact_ratio, scale_for
 # The loss is measured on a grid this many bits finer.
 GUARD_BITS = 24
 _FINE_BITS = FRACTION_BITS + GUARD_BITS
-# So many products below 2^47 add up inside an int64.
-_RUN = 1 << 16
 
 
 def fitting_scale(values: object) -> int:
@@ -52,9 +51,18 @@ def _finely_scaled(value: object) -> int:
 
 def check_loss(scaled: Ints, fine: Ints, scale: Callable[[], int]) -> None:
     """Refuse `scaled`, all below `safe_peak`, if it is too far from `fine`."""
+    refuse_loss(*loss_and_norm(scaled, fine), scale)
+
+
+def loss_and_norm(scaled: Ints, fine: Ints) -> tuple[int, int]:
+    """The squared norms of what rounding loses and of `fine`. Those of pieces add up."""
     kept, lost = scaled.ravel(), (fine - (scaled << GUARD_BITS)).ravel()
     loss = _dot(lost, lost)
     norm = (_dot(kept, kept) << 2 * GUARD_BITS) + (_dot(kept, lost) << GUARD_BITS + 1) + loss
+    return loss, norm
+
+
+def refuse_loss(loss: int, norm: int, scale: Callable[[], int]) -> None:
     if 100**2 * loss > norm:
         percent = math.isqrt(1000**2 * loss // norm) / 10
         raise FxPrecisionError(
@@ -64,4 +72,5 @@ def check_loss(scaled: Ints, fine: Ints, scale: Callable[[], int]) -> None:
 
 
 def _dot(a: Ints, b: Ints) -> int:
-    return sum(int(a[at : at + _RUN] @ b[at : at + _RUN]) for at in range(0, len(a), _RUN))
+    run = 1 << 63 - width_of(a) - width_of(b)  # so many products add up inside an int64
+    return sum(int(a[at : at + run] @ b[at : at + run]) for at in range(0, len(a), run))

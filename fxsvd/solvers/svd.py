@@ -8,6 +8,7 @@ from fxsvd.exact.backend import interpret_if_sooner
 from fxsvd.exact.types import Ints
 from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import StoredMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.solvers.direct.arithmetic import MAX_SIDE
 from fxsvd.solvers.direct.svd import GridTriples, grid_svd
 from fxsvd.solvers.memory import check_memory
@@ -76,6 +77,8 @@ def _solve(matrix: Operator, whole: Operator, k: int, iters: int, watcher: Watch
         check_memory(6 * m * n, f"the direct solver for k = {k}")
         stack = grid_svd(matrix.dense_rows(0, m)[None], k)
         return Solution(GridTriples(*(part[0] for part in stack)), True, 0)
+    if isinstance(matrix, StreamedMatrix):
+        matrix.check_block(first_columns(k, min(m, n)))
     start = StartVectors(whole.digest(), workers=matrix.workers)
     tall = matrix if m >= n else matrix.T
     right, verdict, iterations = iterate(tall, k, iters, start, watcher)

@@ -16,6 +16,7 @@ from fxsvd.exact.wrapping_products import (
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stored import StoredMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 
 BlockProduct = Callable[[Ints], Ints]
 
@@ -56,6 +57,8 @@ def tru_products(matrix: StoredMatrix) -> tuple[BlockProduct, BlockProduct]:
 
 def tru_product(matrix: StoredMatrix) -> BlockProduct:
     """The crate's product of a matrix with a block. A sparse matrix stays sparse."""
+    if isinstance(matrix, StreamedMatrix):
+        matrix = matrix.loaded('the profile "tru-0.1"')
     if isinstance(matrix, SparseMatrix):
         return SparseRows(matrix.indptr, matrix.indices, matrix.scaled).times
     assert isinstance(matrix, DenseMatrix)

@@ -13,6 +13,7 @@ from fxsvd.exact.types import Cells, Ints
 from fxsvd.exact.wide import WORD_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.verification.deflated import Deflated
 from fxsvd.verification.dyadic import Dyadic, by_columns, combine, peak
 from fxsvd.verification.rational import ceil_root, floor_log2, power_of_two
@@ -57,7 +58,7 @@ class Attempt:
 def within_reach(matrix: Operator) -> bool:
     rows, columns = matrix.shape
     is_small = isinstance(matrix, DenseMatrix) or rows * columns <= MAX_ENTRIES
-    return min(rows, columns) <= MAX_ORDER and is_small
+    return min(rows, columns) <= MAX_ORDER and is_small and not isinstance(matrix, StreamedMatrix)
 
 
 def factorize(deflated: Deflated, level: Level) -> Attempt:

@@ -9,7 +9,7 @@ import numpy as np
 from fxsvd.verification import chebyshev, cholesky
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.deflated import Deflated
-from fxsvd.verification.norms import Explicit, mass
+from fxsvd.verification.norms import Known, mass
 from fxsvd.verification.rational import UNIT, root_above
 
 Verdict = Literal["proved", "probable", "refuted", "undecided", "skipped"]
@@ -43,7 +43,7 @@ def judge_leading(claim: Claim) -> Leading:
 
 def remaining_mass(claim: Claim) -> Fraction | None:
     """‖A − U·Σ·Vᵀ‖_F², for the singular triples of a matrix whose entries are known."""
-    if claim.eigen or not isinstance(claim.matrix, Explicit):
+    if claim.eigen or not isinstance(claim.matrix, Known):
         return None
     sigma = claim.values.astype(object)
     left, right = claim.residuals.left, claim.residuals.right

@@ -18,7 +18,7 @@ from fxsvd.errors import FxError, FxFormatError, FxTypeError
 from fxsvd.files import containers
 from fxsvd.files.kinds import to_document
 from fxsvd.files.read import read_matrix
-from fxsvd.files.stored import dense_payload, load, save
+from fxsvd.files.stored import load, save
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.field import LIMIT, P
 from fxsvd.numbers.fx import Fx
@@ -98,7 +98,7 @@ def test_the_files_are_as_the_spec_says(tmp_path, monkeypatch):
     )
     header["arrays"][0]["data"] = [f"{residue:016x}" for residue in residues]
     assert json.loads((tmp_path / "m.json").read_text()) == header
-    assert dense_payload(tmp_path / "m.fx") == (offset, (2, 3)) and offset % 8 == 0
+    assert offset % 8 == 0
     assert np.memmap(tmp_path / "m.fx", "<u8", "r", offset, (2, 3)).tolist() == DENSE.raw.tolist()
 
 

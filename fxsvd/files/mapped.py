@@ -1,0 +1,174 @@
+"""Streaming a .npy file or a binary container, with the checks that reading it whole makes."""
+
+import mmap
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from fxsvd.errors import FxOverflowError, FxPrecisionError, FxValueError
+from fxsvd.exact.types import Ints
+from fxsvd.files import entries, kinds
+from fxsvd.files.containers import MAGIC, unchecked_binary
+from fxsvd.files.document import Document, Words
+from fxsvd.files.limits import check_shape
+from fxsvd.files.numpy_files import NPY_MAGIC, read_npy
+from fxsvd.files.options import ReadOptions
+from fxsvd.files.source import Source
+from fxsvd.numbers.convert import scaled_from
+from fxsvd.numbers.field import FRACTION_BITS, from_residues
+from fxsvd.operators.budget import DENSE_BYTES, SPARSE_BYTES, Budget, streaming_budget
+from fxsvd.operators.mapped import MappedArray, Pages, pages_for
+from fxsvd.operators.pieces import Piece, Pieces, Place, Values
+from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
+from fxsvd.operators.tiles import Tile, runs
+
+_MAGICS = {"npy": NPY_MAGIC, "fxsvd": MAGIC}
+
+
+def open_streamed(
+    source: Source, options: ReadOptions, scale: int, memory: object
+) -> StreamedMatrix | None:
+    """The matrix in a file, times 2^scale, or None if the file is to be read whole."""
+    if (mapped := _mapped(source, options.format)) is None:
+        if memory is not None:
+            raise FxValueError(
+                "--memory streams only a .npy file or a binary stored matrix, named by its path "
+                "and not compressed; convert this one, or leave the option out"
+            )
+        return None
+    kind, mapping = mapped
+    options.allow_only(f"the {kind} format")
+    if kind == "npy":
+        array = read_npy(mapping).values
+        if budget := streaming_budget(memory, DENSE_BYTES * array.size):
+            return _on_grid(
+                MappedArray(array, pages_for(mapping, budget), budget), budget, scale, 0
+            )
+        return None
+    document, checksum = unchecked_binary(mapping)
+    if document.kind not in ("dense", "sparse"):
+        return None
+    entry_bytes = SPARSE_BYTES // 16 if document.kind == "sparse" else DENSE_BYTES // 8
+    if budget := streaming_budget(memory, entry_bytes * len(mapping)):
+        stored = _stored(document, checksum, pages_for(mapping, budget), budget)
+        return _on_grid(stored, budget, scale, -FRACTION_BITS)
+    return None
+
+
+def _mapped(source: Source, format: str | None) -> tuple[str, mmap.mmap] | None:
+    # A pipe must not be opened here, since what was read from it would be lost.
+    if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
+        return None
+    with Path(source).open("rb") as stream:
+        start = stream.read(len(MAGIC))
+        for kind, magic in _MAGICS.items():
+            if start.startswith(magic) and format in (None, kind):
+                return kind, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    return None
+
+
+def _stored(
+    document: Document, checksum: str, pages: Pages, budget: Budget
+) -> "MappedArray | MappedRows":
+    document.check(checksum, lambda words: pages.runs(words.reshape(-1)))
+    kinds.check_arrays(document)
+    words, done = document.arrays["values"], 0
+    for run in pages.runs(words.reshape(-1)):
+        kinds.check_residues("values", run, done, words.shape)
+        done += len(run)
+    source = MappedRows(document, pages, budget) if document.kind == "sparse" else None
+    check_shape(source.shape if source else words.shape, words.size)
+    return source or MappedArray(words, pages, budget, from_residues)
+
+
+class MappedRows:
+    """A stored sparse matrix in a mapping. Only `indptr` is held in memory."""
+
+    sparse = True
+
+    def __init__(self, document: Document, pages: Pages, budget: Budget) -> None:
+        self.shape, self._pages = kinds.sparse_shape(document), pages
+        self._indices, self._words = document.arrays["indices"], document.arrays["values"]
+        budget.check(32 * self.shape[0], "the index of the rows")
+        indptr = pages.copied(document.arrays["indptr"])
+        kinds.check_indptr(indptr, self._words.size)
+        self._indptr, self._entries = indptr.view(np.int64), budget.tile_entries(sparse=True)
+        # A row counts as one more entry, which bounds a run of empty rows too.
+        self._ends = self._indptr + np.arange(len(indptr))
+        for _, starts, indices, words in self._read(range(self.shape[0])):
+            kinds.check_rows(starts, indices, words, self.shape[1])
+        self.pieces = Pieces(self._pieces, self._words.size)
+
+    def tiles(
+        self, convert: Callable[[Values], Ints], rows: range, columns: range
+    ) -> Iterator[Tile]:
+        for row, starts, indices, words in self._read(rows):
+            own, scaled = indices.view(np.int64) - columns.start, convert(from_residues(words))
+            # Scaling may round an entry to zero.
+            if not (kept := (own >= 0) & (own < len(columns)) & (scaled != 0)).all():
+                starts, own, scaled = np.append(0, np.cumsum(kept))[starts], own[kept], scaled[kept]
+            shape = len(starts) - 1, len(columns)
+            yield Tile(row, columns.start, SparseMatrix(shape, starts, own, scaled))
+
+    def _pieces(self) -> Iterator[Piece]:
+        for row, starts, indices, words in self._read(range(self.shape[0])):
+            yield Piece(from_residues(words), partial(_place, row, starts, indices))
+
+    def _read(self, rows: range) -> Iterator[tuple[int, Ints, Words, Words]]:
+        for run in runs(self._ends, self._entries, rows):
+            starts = self._indptr[run.start : run.stop + 1]
+            span, copied = slice(starts[0], starts[-1]), self._pages.copied
+            yield (
+                run.start,
+                starts - starts[0],
+                copied(self._indices[span]),
+                copied(self._words[span]),
+            )
+
+
+def _place(row: int, starts: Ints, indices: Words, index: int) -> Place:
+    return row + int(np.searchsorted(starts, index, "right")) - 1, int(indices[index])
+
+
+def _on_grid(
+    source: MappedArray | MappedRows, budget: Budget, scale: int, exponent: int
+) -> StreamedMatrix:
+    """`Entries.on_grid`, for values that mean value·2^exponent."""
+    if exponent == -FRACTION_BITS and not scale:
+        return StreamedMatrix(
+            source.shape, partial(source.tiles, np.asarray), budget, source.sparse
+        )
+
+    def prepare(values: Values) -> Values:
+        return entries.shifted(values, scale + exponent, summed=False)
+
+    def convert(values: Values) -> Ints:
+        if not np.isfinite(values).all():
+            found = pieces.first_not_finite()
+            assert found is not None
+            raise entries.not_finite(entries.described(*found, exponent))
+        return scaled_from(prepare(values))
+
+    pieces = source.pieces
+    matrix = StreamedMatrix(source.shape, partial(source.tiles, convert), budget, source.sparse)
+    try:
+        pieces.check_loss(matrix.mask, prepare)
+    except FxOverflowError:
+        raise _overflow(pieces, scale, exponent) from None
+    except FxPrecisionError:
+        raise entries.too_small(scale, pieces.fitting_scale() - exponent) from None
+    return matrix
+
+
+def _overflow(pieces: Pieces, scale: int, exponent: int) -> FxValueError | FxOverflowError:
+    if found := pieces.first_not_finite():
+        return entries.not_finite(entries.described(*found, exponent))
+    peak = entries.magnitudes(pieces.extremes()).max()
+    largest = pieces.first(lambda values: entries.magnitudes(values) == peak)
+    assert largest is not None
+    fitting = pieces.fitting_scale() - exponent
+    return entries.too_large(entries.described(*largest, exponent), scale, fitting)
