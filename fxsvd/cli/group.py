@@ -11,6 +11,7 @@ import fxsvd
 from fxsvd.cli.eig import eig
 from fxsvd.cli.status import Exit, Failure, say
 from fxsvd.cli.svd import svd
+from fxsvd.cli.vectors import vectors
 from fxsvd.cli.verify import verify
 from fxsvd.cli.witness import witness
 from fxsvd.errors import ConvergenceError, FxError
@@ -19,7 +20,8 @@ _WRONG_PATH = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.EN
 
 
 @click.group(
-    commands=[svd, eig, verify, witness], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[svd, eig, verify, witness, vectors],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(fxsvd.__version__, message="fxsvd %(version)s")
 def commands() -> None:

@@ -1,0 +1,1 @@
+"""The golden vectors: reading, replaying and regenerating them (specs/vectors.md)."""

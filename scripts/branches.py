@@ -1,0 +1,125 @@
+"""List the solver branches that no golden vector reaches, and search for cases that do.
+
+    python scripts/branches.py               # exits 1 if a branch is missed
+    python scripts/branches.py --search 3000 # adds what it finds to vectors/fx1/branches.json
+
+After a search, `fxsvd vectors regen` fills in the expected values.
+"""
+
+import json
+import os
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+import coverage
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+SOLVERS = ("svd.py", "orthonormal.py", "chebyshev.py", "subspace/*.py", "lobpcg/*.py")
+FILES = sorted(str(path) for name in SOLVERS for path in (ROOT / "fxsvd/solvers").glob(name))
+ITERATING = ("svd", "top_svd", "lobpcg", "block.orthonormalized", "block.triangle")
+
+Arc = tuple[str, int, int]
+
+
+def meter() -> coverage.Coverage:
+    measured = coverage.Coverage(data_file=None, branch=True, include=FILES, config_file=False)
+    measured.exclude(r"if .*workers:")  # where the work is done is no part of a profile
+    return measured
+
+
+def missed(measured: coverage.Coverage) -> set[Arc]:
+    """Each branch that was not taken, as a file, a line and the line that it leads to."""
+    with tempfile.TemporaryDirectory() as folder:
+        measured.json_report(FILES, outfile=str(report := Path(folder, "report.json")))
+        files = json.loads(report.read_bytes())["files"]
+    return {
+        (str(Path(name).resolve()), start, end)
+        for name, found in files.items()
+        for start, end in found["missing_branches"]
+    }
+
+
+def unreached() -> set[Arc]:
+    """What the vectors miss on the reference back end, where kernels run as Python."""
+    os.environ["FXSVD_BACKEND"] = "reference"
+    with (measured := meter()).collect():
+        from fxsvd.golden.replay import run_case
+        from fxsvd.golden.suites import read_suites
+
+        for suite in read_suites(ROOT / "vectors", "fx1/"):
+            for name, case in suite.cases():
+                if case["operation"] in ITERATING:
+                    run_case(name, case)
+    return missed(measured)
+
+
+def hard_spectrum(rng: random.Random, count: int) -> list[int]:
+    """Values in units, in runs that are tied, clustered, flat or steep, with cliffs between."""
+    level, values = 2 ** rng.choice([62.5, 32, rng.uniform(4, 62)]), []
+    while len(values) < count:
+        ratio = rng.choice([1, 1 - 2 ** -rng.uniform(2, 45), 2 ** -rng.uniform(0.1, 8)])
+        for _ in range(rng.choice([1, 2, rng.randint(1, count)])):
+            values.append(int(level))
+            level *= ratio
+        level *= rng.choice([1 - 2 ** -rng.uniform(1, 35), 2 ** -rng.uniform(0, 30)])
+    return values[:count]
+
+
+def candidate(seed: int) -> dict:
+    from fxsvd import FxArray
+    from fxsvd.golden.values import encoded
+
+    rng = random.Random(seed)
+    n, k = rng.randint(10, 44), rng.randint(1, rng.choice([3, 10]))
+    values = encoded(FxArray.from_scaled(np.array(hard_spectrum(rng, n))))
+    shape, seeds = [n + rng.choice([0, 3, 2 * n]), n], list(range(rng.choice([0, 4, 4])))
+    matrix = {"make": "spectrum", "shape": shape, "seeds": seeds, "values": values}
+    operation = rng.choice(["svd"] * 7 + ["lobpcg"])
+    if operation == "lobpcg":
+        matrix = {"make": "mirrored", "of": matrix | {"shape": [n, n], "seeds": [0, 0, 1, 1]}}
+    stored = {"make": rng.choice(["dense", "sparse"]), "of": matrix}
+    # A multiple by 1 is no stored matrix, so it iterates however small it is.
+    given = {"matrix": {"make": "scaled", "factor": 1, "of": stored}, "k": k, "iters": 30}
+    case = {"id": f"seed-{seed}", "comment": "", "operation": operation}
+    return case | {"input": given | {"trace": True}}
+
+
+def search(wanted: set[Arc], seeds: range) -> None:
+    from fxsvd.golden.replay import run_case
+    from fxsvd.golden.suites import read_suites
+
+    os.environ["FXSVD_BACKEND"] = "native"
+    (suite,) = read_suites(ROOT / "vectors", "fx1/branches/")
+    for case in map(candidate, seeds):
+        with (measured := meter()).collect():
+            run_case(case["id"], case)
+        data = measured.get_data()
+        taken = {(name, *arc) for name in FILES for arc in data.arcs(name) or ()}
+        if reached := wanted & taken:
+            wanted -= reached
+            where = ", ".join(sorted({Path(name).stem for name, *_ in reached}))
+            suite.document["cases"].append(case | {"comment": f"A rare branch in {where}."})
+            suite.path.write_bytes(suite.text().encode())
+            print(f"added {case['id']} for {where}", flush=True)
+        if not wanted:
+            return
+
+
+@click.command(help=__doc__)
+@click.option("--search", "tries", default=0, help="Try this many random hard spectra.")
+@click.option("--first-seed", default=0)
+def main(tries: int, first_seed: int) -> None:
+    if (wanted := unreached()) and tries:
+        search(wanted, range(first_seed, first_seed + tries))
+    for name, start, end in sorted(wanted):
+        print(f"{Path(name).relative_to(ROOT)}: line {start} never leads to {end}")
+    print(f"{len(wanted)} branches are not taken")
+    sys.exit(bool(wanted))
+
+
+if __name__ == "__main__":
+    main()
