@@ -13,7 +13,7 @@ from fxsvd.exact.types import Ints
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.gather import gathered
 from fxsvd.numbers.group_sums import scaled_sums
-from fxsvd.numbers.loss import refuse_loss, finely_scaled, loss_and_norm, safe_peak
+from fxsvd.numbers.loss import finely_scaled, loss_and_norm, refuse_loss, safe_peak
 from fxsvd.numbers.reals import binary_exponent, scale_for
 from fxsvd.operators.cluster.matrix import Band, StripedMatrix
 from fxsvd.operators.cluster.stripe import Tile

@@ -178,7 +178,7 @@ class StripedMatrix(StoredMatrix):
                 handles.append(self.workers.run(index, stripe.asked, *arguments))
         return np.concatenate(self.workers.fetch(handles))
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise unsupported("this function")
 
     nonzero_entries = diagonal = _new_multiplier = _refuse

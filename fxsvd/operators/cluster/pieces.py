@@ -77,7 +77,7 @@ def rounded(*shares: Share) -> Ints:
 def floored(exact: Wide, bits: int) -> Piece:
     """Exact entries on their way to `bits`."""
     words = exact.words
-    piece = _empty_piece(*words.shape[1:], bits)
+    piece = _empty_piece(words.shape[1:], bits)
     map_ranges(lambda a, b: _floor(words, bits, a, b, *piece), words.shape[1], words.size)
     return piece
 
@@ -86,7 +86,7 @@ def combined(
     terms: list[Ints], mantissas: Ints, exponents: Ints, precision: int, bits: int
 ) -> Piece:
     """The sum that `Block.combined` rounds, on its way to `bits`."""
-    piece = _empty_piece(*terms[0].shape, bits)
+    piece = _empty_piece(terms[0].shape, bits)
     w, x, y, z = (terms + 3 * terms[:1])[:4]
 
     def task(start: int, stop: int) -> None:
@@ -96,8 +96,8 @@ def combined(
     return piece
 
 
-def _empty_piece(count: int, length: int, bits: int) -> Piece:
-    return Piece(np.zeros((count, length), _kind(bits)), np.zeros(count, np.int64))
+def _empty_piece(shape: tuple[int, ...], bits: int) -> Piece:
+    return Piece(np.zeros(shape, _kind(bits)), np.zeros(shape[0], np.int64))
 
 
 def _floor_vector(words: Cells, j: int, bits: int, sums: Cells, out: Cells) -> int:

@@ -67,7 +67,7 @@ class Cluster(Workers):
         return list(self.client.gather(list(handles)))
 
     def computed(self, chunks: Sequence[Any], parts: Sequence[int]) -> list[Handle]:
-        handles = {}
+        handles: dict[int, Handle] = {}
         for part in set(parts):
             own = [index for index, wanted in enumerate(parts) if wanted == part]
             futures = self.client.compute([chunks[index] for index in own], **self._at(part))

@@ -1,0 +1,126 @@
+"""A real cluster of worker processes on loopback."""
+
+import os
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+import scipy.sparse
+from distributed import Client, LocalCluster
+
+import fxsvd
+from fxsvd.cli import main
+from fxsvd.errors import FxValueError
+
+RNG = np.random.default_rng(8)
+DENSE = RNG.normal(size=(420, 30)) * 0.8 ** np.arange(30) @ RNG.normal(size=(30, 300))
+GRAPH = scipy.sparse.random_array((600, 600), density=0.02, rng=RNG, format="csr")
+GRAPH = scipy.sparse.diags_array((np.arange(600) % 50 > 0) / np.arange(1, 601)) @ GRAPH
+CUTS = (1, 100, 333), (7, 190)
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(n_workers=0, threads_per_worker=1, memory_limit=0, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def workers(client):
+    """`workers(count)` makes the cluster the current scheduler, with that many processes."""
+
+    def scale(count):
+        client.cluster.scale(count)
+        until(lambda: len(client.nthreads()) == count)
+
+    with client.as_current():
+        yield scale
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def held(client):
+    return {worker: len(keys) for worker, keys in client.has_what().items()}
+
+
+def test_a_cluster_with_no_workers_is_refused(workers, chunked):
+    workers(0)
+    with pytest.raises(FxValueError, match="no workers"):
+        fxsvd.svd(chunked(DENSE), 3)
+
+
+@pytest.mark.parametrize("a", [DENSE, GRAPH], ids=["dense", "sparse"])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_one_digest_on_any_number_of_workers(client, workers, chunked, count, a):
+    expected, loads = fxsvd.svd(a, 4), []
+    workers(count)
+    found = fxsvd.svd(chunked(a, *CUTS), 4, progress=lambda _: loads.append(held(client)))
+    assert (found.digest(), found.origin) == (expected.digest(), expected.origin)
+    # Every worker has a share, and old blocks are not kept.
+    assert loads and all(len(load) == count and min(load.values()) > 0 for load in loads)
+    assert max(sum(load.values()) for load in loads) < 40 * count
+
+
+def test_a_composed_operator(workers, chunked):
+    def job(graph):
+        a, d = fxsvd.operator(graph), fxsvd.diagonal(np.linspace(1, 2, 600))
+        return fxsvd.svd(d @ (a + 0.5 * a**2) @ d, 2).digest()
+
+    workers(3)
+    assert job(chunked(GRAPH, *CUTS)) == job(GRAPH)
+
+
+def test_an_error_names_its_place_in_the_whole(workers, chunked):
+    a = DENSE.copy()
+    a[400, 200] = np.nan
+    workers(3)
+    with pytest.raises(FxValueError, match=r"at index \[400, 200\]"):
+        fxsvd.svd(chunked(a, *CUTS), 3)
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main(["svd", *map(str, arguments), "-k", "4"])
+    return ended.value.code
+
+
+def test_the_command_line_takes_a_schedulers_address(client, workers, tmp_path, capsys):
+    np.save(path := tmp_path / "a.npy", DENSE)
+    workers(3)
+    before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert command(path, "--scheduler", client.scheduler.address) == 0
+    assert fxsvd.svd(DENSE, 4).digest() in capsys.readouterr().out
+    after = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert all(after[worker] > before[worker] for worker in before)
+
+
+def test_the_command_line_says_how_to_install_dask(client, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert command("a.npy", "--scheduler", client.scheduler.address) == 1
+    assert "pip install 'fxsvd[dask]'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("a", [DENSE, GRAPH], ids=["dense", "sparse"])
+def test_one_digest_after_a_worker_is_ended(client, workers, chunked, a):
+    workers(3)
+    address, pid = min(client.run(os.getpid).items())
+
+    def end_it(step):
+        if step.iteration == 1:
+            assert held(client)[address]
+            psutil.Process(pid).kill()
+
+    found = fxsvd.svd(chunked(a, *CUTS), 4, progress=end_it)
+    assert address not in client.nthreads()
+    assert found.digest() == fxsvd.svd(a, 4).digest()
