@@ -14,7 +14,7 @@ from fxsvd.cli.svd import svd
 from fxsvd.cli.vectors import vectors
 from fxsvd.cli.verify import verify
 from fxsvd.cli.witness import witness
-from fxsvd.errors import ConvergenceError, FxError
+from fxsvd.errors import ConvergenceError, FxDeviceError, FxError
 
 _WRONG_PATH = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG)
 
@@ -53,7 +53,7 @@ def _outcome(error: Exception) -> tuple[Exit, str]:
             return Exit.INTERRUPTED, "interrupted"
         case ConvergenceError():
             return Exit.NOT_CONVERGED, str(error)
-        case MemoryError() | ImportError():
+        case MemoryError() | ImportError() | FxDeviceError():
             return Exit.SYSTEM, str(error) or "out of memory"
         case OSError():
             code = Exit.BAD_INPUT if error.errno in _WRONG_PATH else Exit.SYSTEM

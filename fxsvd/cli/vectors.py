@@ -1,5 +1,6 @@
 """`fxsvd vectors check` and `fxsvd vectors regen`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -24,11 +25,17 @@ def vectors() -> None:
 @vectors.command()
 @_folder
 @_only
-def check(folder: Path | None, only: str) -> None:
+@click.option("--device", metavar="NAME", help="Run dense products there, such as on cuda:0.")
+def check(folder: Path | None, only: str, device: str | None) -> None:
     """Replay the vectors on this machine, and name the first value that differs."""
+    from fxsvd.exact.device import current_device
     from fxsvd.golden.replay import digest_of, replay_suite
     from fxsvd.golden.suites import read_suites
 
+    if device is not None:
+        os.environ["FXSVD_DEVICE"] = device
+    if chosen := current_device():
+        click.echo(f"device {chosen.name} passed its known-answer test")
     replays = []
     for suite in read_suites(folder, only):
         replays += (own := replay_suite(suite, only))

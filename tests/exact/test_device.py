@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fxsvd
+from fxsvd.cli import main
 from fxsvd.exact import device as devices
 from fxsvd.exact import reference
 from fxsvd.exact.device import STAND_INS, check_known_answers, open_device
@@ -115,3 +116,17 @@ def test_a_missing_extra_and_an_unknown_name(monkeypatch):
         open_device.__wrapped__("cuda")
     with pytest.raises(fxsvd.FxValueError, match="FXSVD_DEVICE to cpu, cuda"):
         open_device("gpu")
+
+
+def test_vectors_check_takes_a_device(monkeypatch, capsys):
+    def run(name):
+        with pytest.raises(SystemExit) as stop:
+            main(["vectors", "check", "--only", "subspace/formed-gram", "--device", name])
+        return stop.value.code, "".join(capsys.readouterr())
+
+    monkeypatch.setenv("FXSVD_DEVICE", "cpu")  # so that it is put back afterwards
+    code, text = run("array-api-strict")
+    assert code == 0 and "array-api-strict passed" in text and "1 of 1 match" in text
+    monkeypatch.setattr(devices, "_cuda", lambda *_: numpy_with(matmul=in_float32))
+    code, text = run("cuda:7")
+    assert code == 1 and "failed its known-answer test" in text
