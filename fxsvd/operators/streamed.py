@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stored import LEAF_ROWS, Census, StoredMatrix
 from fxsvd.operators.tiles import Tile, Tiling
+
+Result = TypeVar("Result")
 
 # Bytes for each entry of a Gram matrix: a sum, a term and their total, of up to four words each.
 _GRAM_BYTES = 128
@@ -100,7 +103,7 @@ class StreamedMatrix(StoredMatrix):
         return entries
 
     def largest_square_norm(self) -> int:
-        return max((band.largest_square_norm() for band in self._bands()), default=0)
+        return max(self._of_bands(lambda band: band.largest_square_norm()), default=0)
 
     def _new_multiplier(self, width: int, shift: int) -> Multiplier:
         return _Pass(self._view(self.shape, self._tiling), width, shift)
@@ -108,25 +111,26 @@ class StreamedMatrix(StoredMatrix):
     def exact_gram(self) -> tuple[Wide, int]:
         order = self.shape[1]
         self.budget.check(_GRAM_BYTES * order**2, f"the {order}×{order} Gram matrix")
-        parts = (band.exact_gram() for band in self._bands())
+        parts = self._of_bands(lambda band: band.exact_gram())
         total, exponent = next(parts)
         for part, _ in parts:
             total += part
         return total, exponent
 
     def _leaves(self) -> list[bytes]:
-        return [leaves for band in self._bands(LEAF_ROWS) for leaves in band._leaves()]
+        return list(self._of_bands(lambda band: b"".join(band._leaves()), LEAF_ROWS))
 
-    def _bands(self, step: int = 1) -> Iterator[StoredMatrix]:
-        """Runs of whole rows, about as large as a tile, that round as the whole matrix does."""
+    def _of_bands(self, job: Callable[[StoredMatrix], Result], step: int = 1) -> Iterator[Result]:
+        """`job` of each run of whole rows, which is about as large as a tile."""
         m, n = self.shape
         ends = np.append(0, np.cumsum(self.census.row_counts + 1 if self.sparse else np.full(m, n)))
         for rows in views.runs(ends, self.budget.tile_entries(self.sparse), range(m), step):
             size = int(ends[rows.stop] - ends[rows.start]) * (80 if self.sparse else 16)
             self.budget.check(size, f"reading {len(rows)} whole rows of {n} columns")
             band = self._band(rows)
-            band.mask = self.mask
-            yield band
+            band.mask = self.mask  # so that it is rounded and hashed as the whole matrix is
+            yield job(band)
+            del band
 
     def _band(self, rows: range) -> DenseMatrix | SparseMatrix:
         if not self.sparse:
