@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fxsvd.errors import FxOverflowError, FxPrecisionError, FxValueError
+from fxsvd.errors import FxFormatError, FxOverflowError, FxPrecisionError, FxValueError
 from fxsvd.exact.types import Ints
 from fxsvd.files import entries, kinds
 from fxsvd.files.containers import MAGIC, unchecked_binary
@@ -147,24 +147,23 @@ def _on_grid(
         return entries.shifted(values, scale + exponent, summed=False)
 
     def convert(values: Values) -> Ints:
-        if not np.isfinite(values).all():
-            found = pieces.first_not_finite()
-            assert found is not None
-            raise entries.not_finite(entries.described(*found, exponent))
         return scaled_from(prepare(values))
 
     pieces = source.pieces
     matrix = StreamedMatrix(source.shape, partial(source.tiles, convert), budget, source.sparse)
     try:
-        pieces.check_loss(matrix.mask, prepare)
-    except FxOverflowError:
-        raise _overflow(pieces, scale, exponent) from None
+        with np.errstate(over="ignore"):  # a NaN hides the size of its neighbours from `shifted`
+            pieces.check_loss(matrix.mask, prepare)
+    except FxFormatError:
+        raise
     except FxPrecisionError:
         raise entries.too_small(scale, pieces.fitting_scale() - exponent) from None
+    except (FxOverflowError, FxValueError):
+        raise _refusal(pieces, scale, exponent) from None
     return matrix
 
 
-def _overflow(pieces: Pieces, scale: int, exponent: int) -> FxValueError | FxOverflowError:
+def _refusal(pieces: Pieces, scale: int, exponent: int) -> FxValueError | FxOverflowError:
     if found := pieces.first_not_finite():
         return entries.not_finite(entries.described(*found, exponent))
     peak = entries.magnitudes(pieces.extremes()).max()
