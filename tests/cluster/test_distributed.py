@@ -13,11 +13,14 @@ from distributed import Client, LocalCluster
 import fxsvd
 from fxsvd.cli import main
 from fxsvd.errors import FxValueError
+from fxsvd.operators.cluster.workers import Cluster
 
 RNG = np.random.default_rng(8)
-DENSE = RNG.normal(size=(420, 30)) * 0.8 ** np.arange(30) @ RNG.normal(size=(30, 300))
+# Each has a wide gap after four values, since every step of a solve is a round of scheduling.
+DENSE = RNG.normal(size=(420, 4)) @ RNG.normal(size=(4, 300)) + RNG.normal(0, 0.01, (420, 300))
 GRAPH = scipy.sparse.random_array((600, 600), density=0.02, rng=RNG, format="csr")
-GRAPH = scipy.sparse.diags_array((np.arange(600) % 50 > 0) / np.arange(1, 601)) @ GRAPH
+WEIGHTS = np.where(np.arange(600) % 150 == 1, 1, 0.001) * (np.arange(600) % 50 > 0)
+GRAPH = scipy.sparse.diags_array(WEIGHTS) @ GRAPH
 CUTS = (1, 100, 333), (7, 190)
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
@@ -72,10 +75,17 @@ def test_one_digest_on_any_number_of_workers(client, workers, chunked, count, a)
     assert max(sum(load.values()) for load in loads) < 40 * count
 
 
+def test_each_part_runs_on_its_own_worker(client, workers):
+    workers(3)
+    cluster, pids = Cluster.of(client), client.run(os.getpid)
+    handles = cluster.started(lambda _: os.getpid(), [(2, (0,)), (0, (0,)), (2, (0,))])
+    assert cluster.fetch(handles) == [pids[cluster.addresses[part]] for part in (2, 0, 2)]
+
+
 def test_a_composed_operator(workers, chunked):
     def job(graph):
         a, d = fxsvd.operator(graph), fxsvd.diagonal(np.linspace(1, 2, 600))
-        return fxsvd.svd(d @ (a + 0.5 * a**2) @ d, 2).digest()
+        return fxsvd.svd(d @ (a + 0.5 * a**2) @ d, 4).digest()
 
     workers(3)
     assert job(chunked(GRAPH, *CUTS)) == job(GRAPH)
@@ -118,6 +128,7 @@ def test_one_digest_after_a_worker_is_ended(client, workers, chunked, a):
 
     def end_it(step):
         if step.iteration == 1:
+            assert step.converged < step.wanted
             assert held(client)[address]
             psutil.Process(pid).kill()
 

@@ -60,15 +60,15 @@ def striped(workers: Workers, array: Any) -> StoredMatrix:
     stops = [part.stop for part in workers.parts(m)]
     homes = np.searchsorted(stops, [r[len(r) // 2] for (_, r), _ in places], "right").tolist()
     chunks = workers.computed([delayed[i, j] for (i, _), (j, _) in places], homes)
-    pairs = [
-        workers.run(home, _converted, chunks.pop(0), r, c, safe_peak(m * n))
-        for home, ((_, r), (_, c)) in zip(homes, places, strict=True)
-    ]
+    spans = [(r, c, safe_peak(m * n)) for (_, r), (_, c) in places]
+    pairs = workers.started(
+        _converted, [(home, (chunks[i], *spans[i])) for i, home in enumerate(homes)]
+    )
     tiles, handles = (
-        [workers.run(home, _member, pair, index) for home, pair in zip(homes, pairs, strict=True)]
+        workers.started(_member, [(home, (pairs[i], index)) for i, home in enumerate(homes)])
         for index in (0, 1)
     )
-    del pairs
+    del chunks, pairs  # lets the workers drop each chunk as soon as it is converted
     reports: list[Report] = workers.fetch(handles)
     _check(reports)
     count = len(columns)

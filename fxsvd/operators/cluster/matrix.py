@@ -124,12 +124,11 @@ class StripedMatrix(StoredMatrix):
         return self.shape[1]
 
     def _images(self, block: SpreadBlock, bits: int) -> list[Handle]:
-        columns, pieces = self.workers.parts(self.shape[1]), []
+        columns, calls = self.workers.parts(self.shape[1]), []
         for index, (rows, read) in enumerate(zip(self.stripes, self._reads, strict=True)):
             window = range(columns[read][0].start, columns[read][-1].stop)
-            arguments = rows, self.mask, window, block.shares[read], block.bits, bits
-            pieces.append(self.workers.run(index, stripe.image, *arguments))
-        return pieces
+            calls.append((index, (rows, self.mask, window, block.shares[read], block.bits, bits)))
+        return self.workers.started(stripe.image, calls)
 
     def _transposed(self) -> Any:
         # A sparse product costs less than adding up its partial sums would, so the transpose of
@@ -199,15 +198,21 @@ class _DenseTranspose(StripedMatrix):
         return self.shape[0]
 
     def _images(self, block: SpreadBlock, bits: int) -> list[Handle]:
-        workers, pairs = self.workers, zip(self._original.stripes, block.shares, strict=True)
-        partials = [
-            workers.run(index, stripe.partial_image, rows, self.mask, share, block.bits, bits)
-            for index, (rows, share) in enumerate(pairs)
-        ]
-        terms = (workers.each(stripe.terms_for, partials, part) for part in self._parts)
+        workers, parts = self.workers, list(enumerate(self._parts))
+        operands = enumerate(zip(self._original.stripes, block.shares, strict=True))
+        calls = [(i, (rows, self.mask, share, block.bits, bits)) for i, (rows, share) in operands]
+        partials = workers.started(stripe.partial_image, calls)
+        # A worker's terms for another's part are cut out before they travel.
+        routes = [(i, j) for i in range(len(partials)) for j, _ in parts if i != j]
+        cuts = [(i, (partials[i], self._parts[j])) for i, j in routes]
+        sent = dict(zip(routes, workers.started(stripe.terms_for, cuts), strict=True))
         entry = max(self.mask.bit_length() - self._shift(bits), 0)
         width = entry + block.bits + self.shape[1].bit_length()
-        return workers.each(stripe.summed, terms, width, bits)
+        sums = [
+            (j, ([sent.get((i, j), own) for i, own in enumerate(partials)], part, width, bits))
+            for j, part in parts
+        ]
+        return workers.started(stripe.summed, sums)
 
     def largest_square_norm(self) -> int:
         sums = self.workers.fetch(self.workers.each(stripe.column_squares, self._original.stripes))

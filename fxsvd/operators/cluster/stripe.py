@@ -122,8 +122,12 @@ def terms_for(words: Ints, part: range) -> Ints:
     return words[:, :, part.start : part.stop].copy()
 
 
-def summed(terms: list[Ints], width: int, bits: int) -> Piece:
-    """The sum of partial products, when the sum of their magnitudes is at most 2^width."""
+def summed(terms: list[Ints], part: range, width: int, bits: int) -> Piece:
+    """One part of a sum of partial products, which may come whole or cut to that part.
+
+    Their magnitudes add up to at most 2^width.
+    """
+    terms = [t if t.shape[2] == len(part) else t[:, :, part.start : part.stop] for t in terms]
     if all(len(term) == words_for(width) for term in terms):
         total = terms[0].copy()
         for term in terms[1:]:

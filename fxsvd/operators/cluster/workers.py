@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from fxsvd.errors import FxValueError
 from fxsvd.exact.backend import held, thread_count, with_settings
@@ -11,6 +12,9 @@ from fxsvd.operators.stored import LEAF_ROWS
 
 Handle = Any
 """Stands for a task's result, which stays where it was made. A task receives the result itself."""
+
+Call = tuple[int, tuple[Any, ...]]
+"""The part whose worker is to run a task, and the task's arguments."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,14 @@ class Workers:
 
     def run(self, part: int, task: Callable[..., Any], *arguments: Any) -> Handle:
         """Start `task` on the worker that holds `part`."""
-        return task(*arguments)
+        return self.started(task, [(part, arguments)])[0]
 
     def each(self, task: Callable[..., Any], own: Iterable[Any], *common: Any) -> list[Handle]:
         """Start `task` for every part, with that part's own argument first."""
-        return [self.run(part, task, first, *common) for part, first in enumerate(own)]
+        return self.started(task, [(part, (first, *common)) for part, first in enumerate(own)])
+
+    def started(self, task: Callable[..., Any], calls: Sequence[Call]) -> list[Handle]:
+        return [task(*arguments) for _, arguments in calls]
 
     def fetch(self, handles: Sequence[Handle]) -> list[Any]:
         return list(handles)
@@ -57,11 +64,18 @@ class Cluster(Workers):
             raise FxValueError("the Dask scheduler has no workers; start some, and wait for them")
         return Cluster(len(addresses), client, addresses)
 
-    def run(self, part: int, task: Callable[..., Any], *arguments: Any) -> Handle:
-        from uuid import uuid4
+    def started(self, task: Callable[..., Any], calls: Sequence[Call]) -> list[Handle]:
+        """The calls go as one graph, which costs the scheduler far less than one graph each."""
+        import dask
 
-        key = f"fxsvd_{task.__name__.strip('_')}-{uuid4().hex}"
-        return self.client.submit(partial(_on_worker, task), *arguments, key=key, **self._at(part))
+        if not calls:
+            return []
+        name = f"fxsvd_{task.__name__.strip('_')}-{uuid4().hex}"
+        homes = {(name, index): [self.addresses[part]] for index, (part, _) in enumerate(calls)}
+        columns = zip(*(arguments for _, arguments in calls), strict=True)
+        with dask.annotate(workers=homes.get, allow_other_workers=True):
+            call = partial(_on_worker, task)
+            return list(self.client.map(call, *columns, key=list(homes), pure=False))
 
     def fetch(self, handles: Sequence[Handle]) -> list[Any]:
         return list(self.client.gather(list(handles)))
@@ -70,12 +84,11 @@ class Cluster(Workers):
         handles: dict[int, Handle] = {}
         for part in set(parts):
             own = [index for index, wanted in enumerate(parts) if wanted == part]
-            futures = self.client.compute([chunks[index] for index in own], **self._at(part))
+            futures = self.client.compute(
+                [chunks[i] for i in own], workers=[self.addresses[part]], allow_other_workers=True
+            )
             handles.update(zip(own, futures, strict=True))
         return [handles[index] for index in range(len(chunks))]
-
-    def _at(self, part: int) -> dict[str, Any]:
-        return {"workers": [self.addresses[part]], "allow_other_workers": True}
 
 
 @with_settings

@@ -1,0 +1,167 @@
+"""A Dask cluster on this machine against the run in memory.
+
+python benchmarks/cluster.py [--side N] [--nodes N]    times, beside svd_compressed
+python benchmarks/cluster.py --sizing [--nodes N]      memory and traffic, in bytes
+"""
+
+import argparse
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import psutil
+import scipy.sparse
+from distributed import Client, LocalCluster, wait
+
+import fxsvd
+from fxsvd.solvers.subspace.gram import Gram
+from fxsvd.solvers.subspace.iteration import first_columns
+
+DENSE_K, GRAPH_K, CHUNKS = 100, 32, 8
+
+
+@contextmanager
+def cluster(workers: int) -> Iterator[Client]:
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+    threads = max((os.cpu_count() or 1) // workers, 1)
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=threads, **options) as local,
+        Client(local) as client,
+    ):
+        yield client
+
+
+def dense(side: int) -> da.Array:
+    """Singular values that fall like j^-1/4."""
+    normal = da.random.default_rng(0).normal(size=(side, side), chunks=(-(-side // CHUNKS), -1))
+    return normal * np.arange(1, side + 1) ** -0.25
+
+
+def graph_rows(first: int, height: int, nodes: int) -> Any:
+    """Ten links from each node, to nodes whose popularity follows a power law."""
+    rng = np.random.default_rng(first)
+    targets = (nodes * rng.random(10 * height) ** 3).astype(np.int64) * 7919 % nodes
+    links = np.full(10 * height, 0.1), (np.arange(height).repeat(10), targets)
+    return scipy.sparse.csr_array(links, (height, nodes))
+
+
+def graph(nodes: int) -> da.Array:
+    step, meta = -(-nodes // CHUNKS), scipy.sparse.csr_array((0, 0))
+    spans = [(first, min(step, nodes - first)) for first in range(0, nodes, step)]
+    rows = [(dask.delayed(graph_rows)(*span, nodes), (span[1], nodes)) for span in spans]
+    return da.concatenate([da.from_delayed(*row, meta=meta) for row in rows])
+
+
+def walk(links: Any) -> Any:
+    a, d = fxsvd.operator(links), fxsvd.diagonal(np.linspace(0.5, 1, links.shape[0]))
+    return d @ (a + 0.5 * a**2) @ d
+
+
+def timed(function: Callable[[], Any]) -> tuple[Any, float]:
+    """One run, since each is long."""
+    start = time.perf_counter()
+    return function(), time.perf_counter() - start
+
+
+def compare(name: str, make: Callable[[int], da.Array], size: int, form: Any, k: int) -> None:
+    def warm_up(prepare: Callable[[da.Array], Any]) -> None:
+        fxsvd.svd(form(prepare(make(1000))), 8)  # loads the compiled kernels
+
+    def row(run: str, seconds: float, remark: str) -> None:
+        print(f"| {name}, k = {k} | {run} | {seconds:.1f} | {seconds / base:.2f} | {remark} |")
+
+    warm_up(dask.array.Array.compute)
+    local = make(size).compute()
+    expected, base = timed(lambda: fxsvd.svd(form(local), k))
+    local = None
+    row("in memory", base, f"{expected.iterations} iterations")
+    with cluster(2):
+        warm_up(lambda array: array)
+        wait(array := make(size).persist())
+        found, seconds = timed(lambda: fxsvd.svd(form(array), k))
+        assert found.digest() == expected.digest()
+        row("2 workers", seconds, "same digest")
+        sigma = np.asarray(expected.sigma, float)
+        for passes in (0, 4, 16) if make is dense else ():
+            peer = da.linalg.svd_compressed(array, k, n_power_iter=passes, iterator="QR", seed=0)
+            (_, values, _), seconds = timed(lambda peer=peer: dask.compute(*peer))
+            error = np.abs(values / sigma - 1).max()
+            row(f"`svd_compressed`, {passes} power steps", seconds, f"σ off by {error:.1e}")
+
+
+@contextmanager
+def peak_growth(pids: list[int]) -> Iterator[list[int]]:
+    """The most that each process's resident bytes rise, sampled every 10 ms."""
+    processes, done = list(map(psutil.Process, pids)), threading.Event()
+    before, peaks = [p.memory_info().rss for p in processes], [0] * len(pids)
+
+    def watch() -> None:
+        while not done.wait(0.01):
+            for i, process in enumerate(processes):
+                peaks[i] = max(peaks[i], process.memory_info().rss - before[i])
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield peaks
+    done.set()
+
+
+def sizing(name: str, make: Any, size: int, form: Any, k: int, workers: int) -> None:
+    def bytes_sent() -> int:
+        return sum(
+            client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
+        )
+
+    def counted(self: Gram, block: Any, *rest: int) -> Any:
+        products.append(len(block))
+        return times(self, block, *rest)
+
+    with cluster(workers) as client:
+        with warnings.catch_warnings(action="ignore"):
+            fxsvd.svd(form(make(1000)), 8, 1)
+        times, products, marks = Gram.times, [], []
+        Gram.times = counted  # type: ignore[method-assign]
+        with peak_growth([os.getpid(), *client.run(os.getpid).values()]) as peaks:
+            watcher = lambda _: marks.append((bytes_sent(), sum(products)))  # noqa: E731
+            result = fxsvd.svd(form(make(size)), k, progress=watcher)
+        Gram.times = times  # type: ignore[method-assign]
+    sent, vectors = np.subtract(marks[-1], marks[0]) / (len(marks) - 1)
+    columns = first_columns(k, size)
+    print(
+        f"| {name}, k = {k} | {workers} | {result.iterations} | {vectors / columns:.1f} "
+        f"| {sent / 1e6:,.0f} | {sent / vectors / size:.1f} | {max(peaks[1:]) / 1e6:,.0f} "
+        f"| {peaks[0] / 1e6:,.0f} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--sizing", action="store_true")
+    parser.add_argument("--side", type=int)
+    parser.add_argument("--nodes", type=int)
+    given = parser.parse_args()
+    side = given.side or (4_000 if given.sizing else 12_000)
+    nodes = given.nodes or (200_000 if given.sizing else 2_000_000)
+    square = f"dense {side:,}²", dense, side, lambda a: a, DENSE_K
+    composed = f"D·(A + ½A²)·D, {nodes:,} nodes", graph, nodes, walk, GRAPH_K
+    if given.sizing:
+        print(
+            "| Problem | Workers | Iterations | Products an iteration | MB sent an iteration "
+            "| Bytes an entry a product | Peak MB a worker | Peak MB, client |\n" + "|---" * 8 + "|"
+        )
+        for problem, workers in ((composed, 2), (composed, 3), (square, 2)):
+            sizing(*problem, workers)
+    else:
+        print("| Problem | Run | Seconds | Ratio | |\n|---|---|---|---|---|")
+        compare(*square)
+        compare(*composed)
+
+
+if __name__ == "__main__":
+    main()
