@@ -90,10 +90,13 @@ def witness(A: object, result: Svd | Eig, *, tol: object = None, leading: bool =
     return Witness(statement.proof, elements, statement.margin, statement.relation.multiplications)
 
 
-def check_witness(A: object, result: Svd | Eig, witness: Witness, *, tol: object = None) -> bool:
+def check_witness(
+    A: object, result: Svd | Eig, witness: Witness, *, tol: object = None, leading: bool = True
+) -> bool:
     """Whether `witness` proves `result`, by field arithmetic and range checks.
 
-    If `witness.proof` is "none", that leaves open whether a value is missed.
+    A witness whose `proof` is "none" leaves open whether a value is missed, so it passes only with
+    `leading=False`.
     """
     if not isinstance(witness, Witness):
         raise FxTypeError(f"witness is a {type(witness).__name__}; pass what fxsvd.witness returns")
@@ -102,6 +105,8 @@ def check_witness(A: object, result: Svd | Eig, witness: Witness, *, tol: object
         raise FxTypeError(f"the witness's elements are {elements.dtype}; give them an integer type")
     claim = _claim(A, result, whole=True)
     statement = Statement(claim, claim.tolerance(_tolerance(tol)), witness.proof)
+    if leading and witness.proof == "none":
+        return False
     if not statement.is_coherent or find_order_fault(claim):
         return False
     return accepts(statement.relation, statement.seed(), elements)

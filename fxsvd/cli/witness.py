@@ -29,7 +29,7 @@ def witness(
             raise click.UsageError(f"-o {output} would overwrite an input; choose another name")
         _export(source, stored, tol, leading, output)
     elif check and not output:
-        _check(source, stored, tol, check)
+        _check(source, stored, tol, leading, check)
     else:
         raise click.UsageError(
             "pass either -o WITNESS to write one or --check WITNESS to check one"
@@ -55,10 +55,15 @@ def _export(source: MatrixInput, stored: str, tol: str | None, leading: bool, pa
     click.echo(f"multiplications   {made.multiplications:,}")
 
 
-def _check(source: MatrixInput, stored: str, tol: str | None, path: Path) -> None:
+def _check(source: MatrixInput, stored: str, tol: str | None, leading: bool, path: Path) -> None:
     from fxsvd.api.verify import Witness, check_witness
 
     given = Witness.from_bytes(path.read_bytes())
-    if not check_witness(*read_claim(source, stored), given, tol=tol):
+    if not check_witness(*read_claim(source, stored), given, tol=tol, leading=leading):
+        if leading and given.proof == "none":
+            raise Failure(
+                Exit.MISMATCH,
+                f"{path} has no proof that no value is missed; --no-leading checks the rest",
+            )
         raise Failure(Exit.MISMATCH, f"{path} does not prove this result at this tolerance")
     click.echo(f"accepted; proof of leading: {given.proof}")

@@ -67,3 +67,10 @@ def test_a_witness_round_trips(run):
         "accepted; proof of leading: cholesky\n",
     )
     assert run("witness a.npy missed.json --check w")[0] == 4
+
+
+def test_a_witness_that_skips_leading_passes_only_on_request(run):
+    assert run("witness a.npy missed.json -o w --no-leading")[0] == 0
+    code, text = run("witness a.npy missed.json --check w")
+    assert code == 4 and "--no-leading" in text
+    assert run("witness a.npy missed.json --check w --no-leading")[0] == 0

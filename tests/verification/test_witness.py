@@ -62,10 +62,11 @@ def test_leading_can_be_left_out(examples):
     full, bare = fxsvd.witness(a, result), fxsvd.witness(a, result, leading=False)
     assert (bare.proof, bare.margin) == ("none", None) and 0 < full.margin < 1e-5
     assert bare.range_checks < full.range_checks and bare.multiplications < full.multiplications
-    assert fxsvd.check_witness(a, result, bare)
+    assert not fxsvd.check_witness(a, result, bare)
+    assert all(fxsvd.check_witness(a, result, w, leading=False) for w in (bare, full))
     assert bare.to_field().tolist() == bare.elements.tolist()
     for proof in ("complete", "mass", "cholesky", "other"):
-        assert not fxsvd.check_witness(a, result, replace(bare, proof=proof))
+        assert not fxsvd.check_witness(a, result, replace(bare, proof=proof), leading=False)
 
 
 @pytest.mark.parametrize(
