@@ -18,6 +18,7 @@ from fxsvd.operators.cluster.block import SpreadBlock
 from fxsvd.operators.cluster.workers import Handle, Workers
 from fxsvd.operators.composed import Product, Scaled, Sum
 from fxsvd.operators.stored import Census, StoredMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 
 # A product gives one worker whole vectors, so it takes no more of them at once than fill this.
 GATHERED_CELLS = 1 << 26
@@ -49,6 +50,8 @@ class StripedMatrix(StoredMatrix):
     @staticmethod
     def holding(workers: Workers, matrix: StoredMatrix) -> "StripedMatrix":
         """`matrix`, sent to the workers unless it is there already."""
+        if isinstance(matrix, StreamedMatrix):
+            matrix = matrix.loaded("sending it to a cluster")
         if not isinstance(matrix, StripedMatrix):
             parts = workers.parts(matrix.shape[0])
             bands = [Band(len(rows), [stripe.tile_of(matrix, rows)]) for rows in parts]
