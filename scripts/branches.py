@@ -27,7 +27,8 @@ Arc = tuple[str, int, int]
 
 def meter() -> coverage.Coverage:
     measured = coverage.Coverage(data_file=None, branch=True, include=FILES, config_file=False)
-    measured.exclude(r"if .*workers:")  # where the work is done is no part of a profile
+    # Where a matrix is kept is no part of a profile.
+    measured.exclude(r"if .*(workers|StreamedMatrix\)):")
     return measured
 
 
