@@ -146,8 +146,8 @@ def main() -> None:
     parser.add_argument("--side", type=int)
     parser.add_argument("--nodes", type=int)
     given = parser.parse_args()
-    side = given.side or (4_000 if given.sizing else 12_000)
-    nodes = given.nodes or (200_000 if given.sizing else 2_000_000)
+    side = given.side or (3_000 if given.sizing else 8_000)
+    nodes = given.nodes or (100_000 if given.sizing else 1_000_000)
     square = f"dense {side:,}²", dense, side, lambda a: a, DENSE_K
     composed = f"D·(A + ½A²)·D, {nodes:,} nodes", graph, nodes, walk, GRAPH_K
     if given.sizing:
