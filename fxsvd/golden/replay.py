@@ -44,7 +44,7 @@ def run_case(name: str, case: Json) -> Outputs:
 def replay(name: str, case: Json) -> Replay:
     found = encoded(run_case(name, case), case.get("expected"))
     if not case.get("expected"):
-        return Replay(name, found, "nothing is recorded yet; run `fxsvd vectors regen`")
+        return Replay(name, found, "expected: nothing is recorded yet; run `fxsvd vectors regen`")
     return Replay(name, found, next(differences(case["expected"], found), None))
 
 
