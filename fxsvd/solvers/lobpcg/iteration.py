@@ -23,6 +23,8 @@ POWER_STEPS = 24
 # Ritz values are kept to this many bits below the norm.
 VALUE_BITS = 60
 FIRST_BITS, FINAL_BITS = 38, 51
+# Up to this order, a run that drags on ends by taking the whole space.
+MOST_WHOLE_ORDER = 2048
 
 
 class Pairs(NamedTuple):
@@ -38,6 +40,16 @@ def columns_for(k: int, n: int) -> int:
     """The block's size. Where three blocks would fill the space, the whole space is taken."""
     columns = k + max(2, k // 4)
     return n if 3 * columns >= n else columns
+
+
+def patience(n: int, columns: int) -> int | None:
+    """The iteration that takes the whole space, whose cost the earlier ones have roughly matched.
+
+    No polynomial of modest degree parts values that crowd far below the norm.
+    """
+    if n > MOST_WHOLE_ORDER:
+        return None
+    return min(64 + n * n // (64 * columns), DEFAULT_ITERS // 2)
 
 
 def smallest(
@@ -78,6 +90,11 @@ def smallest(
             return Pairs(values[:k], exponent, vectors, met == k, iteration)
 
         iteration += 1
+        if iteration == patience(n, columns):
+            check_memory(12 * n * n, "the whole space")
+            basis, columns = identity(n, FULL), n
+            images = matrix.applied(basis, FULL)
+            continue
         if precond is None:
             own = [values[0], *(values[j] for j in active), values[-1]]
             search = polynomial(matrix, residuals[active], own, exponent, norm, iteration)
