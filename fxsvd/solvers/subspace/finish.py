@@ -27,10 +27,10 @@ def triples(matrix: Operator, right: Block, verdict: Judgement, start: StartVect
     bits = width_for(max(verdict.full_bits, right.bits, bits_for_values(top)))
     if not (converged := verdict.converged == len(right)):
         right, _ = orthonormalized(right.rounded(bits), start)
-    # Converged images are orthogonal already, unless a wide spread magnifies v's roundings.
-    clean = (
-        top - last < (min(right.bits, 51) - FRACTION_BITS) * BIT and last > verdict.floor + 20 * BIT
-    )
+    # Converged images are orthogonal already, unless a wide spread magnifies the roundings of v or
+    # of the operator's own steps.
+    spread = max(top, matrix.scale) - last
+    clean = spread < (min(right.bits, 51) - FRACTION_BITS) * BIT and last > verdict.floor + 20 * BIT
     left = matrix.applied(right, bits)
     left, lengths = normalized(left) if converged and clean else orthonormalized(left, start)
     sigma = _values(lengths, right)
