@@ -77,7 +77,9 @@ class Claim:
     def threshold(self, total: Fraction, defect: Fraction) -> Fraction:
         """t₀: the deflated norm that proves a miss, given ρ and δ (specs/verification.md, 4)."""
         heaviest = max(map(abs, self.weights)) * UNIT
-        return self.radius + 6 * total + 3 * heaviest * defect + UNIT / 256
+        # The contract lets values this close change places, even where every residual is zero.
+        tie = UNIT / 256 + heaviest / 2**45
+        return self.radius + 6 * total + 3 * heaviest * defect + tie
 
     def seed(self) -> bytes:
         """A hash of the matrix and the result, from which every challenge is drawn."""

@@ -98,3 +98,11 @@ def test_triple_65_in_place_of_64_on_the_gnutella_graph(cases):
         a, fxsvd.Svd(u=found.u[:, picks], sigma=found.sigma[picks], v=found.v[:, picks])
     )
     assert (report.ok, report.leading, report.method) == (False, "refuted", "chebyshev")
+
+
+def test_values_that_the_contract_cannot_part_are_a_tie():
+    a = np.diag([2.0**29, 147, 147 + 2.0**-32, 1])
+    exact = fxsvd.Svd(u=np.eye(4, 2), sigma=[2**29, 147], v=np.eye(4, 2))
+    assert fxsvd.verify(a, exact).leading == "proved"
+    a[2, 2] += 2.0**-14
+    assert fxsvd.verify(a, exact).leading == "refuted"
