@@ -140,3 +140,13 @@ def test_cholesky_and_solve_agree_on_both_back_ends(on_both, a, floor):
 def test_cholesky_drops_dependent_and_zero_columns(backend):
     columns = np.array([[1, 0, 2, 1], [2, 0, 4, 0], [3, 0, 6, 5]])
     assert cholesky(scaled_gram(columns), 2**10)[1].tolist() == [True, False, False, True]
+
+
+@pytest.mark.parametrize("shape", [(2, 9, 14), (1, 14, 9)])
+def test_short_calls_give_the_same_bits(shape, backend, monkeypatch):
+    stack = np.random.default_rng(0).integers(-(2**40), 2**40, shape)
+    whole = grid_svd(stack, 7)
+    monkeypatch.setattr("fxsvd.solvers.direct.svd._TOO_LONG", 2000)
+    assert all(map(np.array_equal, grid_svd(stack, 7), whole))
+    with pytest.raises(FxOverflowError):
+        grid_svd(stack << 22, 7)

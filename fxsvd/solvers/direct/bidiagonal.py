@@ -32,14 +32,14 @@ Scaled: TypeAlias = tuple[int, int]
 _ZERO_EXPONENT = -(1 << 40)
 
 
-def bidiagonalize(work: Cells, reflections: Cells, links: Cells) -> None:
-    """Reduce `work`, which is no taller than wide, and fill `links`.
+def bidiagonalize(work: Cells, reflections: Cells, links: Cells, start: int, stop: int) -> None:
+    """Reduce rows `start` to `stop` of `work`, which is no taller than wide, and fill `links`.
 
     The long side's reflections replace the rows of `work`; the short side's go in `reflections`.
     """
     order = len(work)
     sums = scratch((2, work.shape[1]))
-    for j in range(order):
+    for j in range(max(start, 0), stop):
         links[2 * j] = make_reflection(work[j], j)
         links[2 * j + 1] = 0
         if j + 1 < order:

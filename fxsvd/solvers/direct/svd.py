@@ -36,6 +36,8 @@ from fxsvd.solvers.direct.transforms import (
 from fxsvd.solvers.signs import SC1, fix_signs
 
 SHORT, LONG, NEITHER = 0, 1, -1
+# A matrix that takes more nanoseconds than this is solved in short calls, so that Ctrl-C is prompt.
+_TOO_LONG = 3e8
 
 
 class GridTriples(NamedTuple):
@@ -55,20 +57,31 @@ def leading_triples(a: Ints, k: int, want_left: bool = True) -> tuple[Ints, Ints
     """
     tall = a.shape[0] > a.shape[1]
     matrix = np.array(a.T if tall else a, order="C")
-    short, long = _sides(*a.shape)
-    unwanted = NEITHER if want_left else LONG if tall else SHORT
+    short, _ = _sides(*a.shape)
+    block, sigma, shift = _leading(matrix, k, NEITHER if want_left else LONG if tall else SHORT)
+    u, v = (block[short:], block[:short]) if tall else (block[:short], block[short:])
+    return u, sigma, v, shift
+
+
+def _cost(short: int, long: int) -> float:
+    """A rough guess at one matrix's nanoseconds."""
+    return 1000 + short * short * (80 + 0.8 * long)
+
+
+def _leading(matrix: Ints, k: int, unwanted: int) -> tuple[Ints, Ints, int]:
+    short, long = matrix.shape
     work = np.zeros((short, padded(long)), np.int64)
     reflections = np.zeros((short - 1, short), np.int64)
     triples, log = np.empty((4, short), np.int64), new_log(short)
-    shift, count = _factor(matrix, work, reflections, log, triples, unwanted)
+    run = _factor_in_stages if _cost(short, long) > _TOO_LONG else _factor
+    shift, count = run(matrix, work, reflections, log, triples, unwanted)
     block = np.empty((short + long, k), np.int64)
 
     def task(start: int, stop: int) -> None:
         _vectors(work, reflections, log[:count], triples, unwanted, block, start, stop)
 
     map_ranges(task, k, k * (count + 0.6 * short * long), step=TILE)
-    u, v = (block[short:], block[:short]) if tall else (block[:short], block[short:])
-    return u, triples[0, :k], v, shift
+    return block, triples[0, :k], shift
 
 
 def grid_svd(stack: Ints, k: int) -> GridTriples:
@@ -82,11 +95,15 @@ def grid_svd(stack: Ints, k: int) -> GridTriples:
     short, long = _sides(m, n)
     blocks = np.empty((batch, m + n, k), np.int64)
     sigma, residuals = np.empty((batch, k), np.int64), np.empty((batch, k), np.int64)
+    large = _cost(short, long) > _TOO_LONG
 
     def task(start: int, stop: int) -> None:
         part = slice(start, stop)
-        copies, log = np.array(matrices[part], order="C"), new_log(short)
-        done = _solve_stack(copies, int(tall), log, blocks[part], sigma[part], residuals[part])
+        copies, results = np.array(matrices[part], order="C"), (blocks, sigma, residuals)
+        if large:
+            done = _solve_large(copies[0], int(tall), *(result[start] for result in results))
+        else:
+            done = _solve_stack(copies, int(tall), new_log(short), *(r[part] for r in results))
         if start + done < stop:
             which = f" of matrix {start + done}" if batch > 1 else ""
             raise FxOverflowError(
@@ -94,9 +111,30 @@ def grid_svd(stack: Ints, k: int) -> GridTriples:
                 "scale the matrix down"
             )
 
-    map_ranges(task, batch, batch * (1000 + short * short * (80 + 0.8 * long)))
+    if large:
+        for index in range(batch):
+            task(index, index + 1)
+    else:
+        map_ranges(task, batch, batch * _cost(short, long))
     u, v = (blocks[:, :short], blocks[:, short:])[:: -1 if tall else 1]
     return GridTriples(np.ascontiguousarray(u), sigma, np.ascontiguousarray(v), residuals)
+
+
+def _solve_large(matrix: Ints, tall: int, block: Ints, sigma: Ints, residuals: Ints) -> int:
+    """`_solve_stack` for one matrix, with its vectors shared among the threads."""
+    k = len(sigma)
+    found, values, shift = _leading(matrix, k, NEITHER)
+    if k > 0 and not _fits_range(int(values[0]), shift):
+        return 0
+
+    def task(start: int, stop: int) -> None:
+        part = slice(start, stop)
+        columns = np.array(found[:, part], order="C")
+        _finish(matrix, tall, columns, values[part], shift, sigma[part], residuals[part])
+        block[:, part] = columns
+
+    map_ranges(task, k, 4 * k * matrix.size)
+    return 1
 
 
 def _sides(m: int, n: int) -> tuple[int, int]:
@@ -117,10 +155,24 @@ def factor(
     """
     links = scratch(2 * len(matrix))
     shift = load(matrix, work, ANY_SHIFT)
-    bidiagonalize(work, reflections, links)
+    bidiagonalize(work, reflections, links, 0, len(work))
+    return shift, values_of(links, log, triples, unwanted)
+
+
+def _factor_in_stages(
+    matrix: Ints, work: Ints, reflections: Ints, log: Ints, triples: Ints, unwanted: int
+) -> tuple[int, int]:
+    order, links = len(work), np.zeros(2 * len(work), np.int64)
+    shift, steps = _load(matrix, work, ANY_SHIFT), max(int(_TOO_LONG) // (4 * work.size), 1)
+    for start in range(0, order, steps):
+        _bidiagonalize(work, reflections, links, start, min(start + steps, order))
+    return shift, _values_of(links, log, triples, unwanted)
+
+
+def values_of(links: Cells, log: Cells, triples: Cells, unwanted: int) -> int:
     count = diagonalize(links, log, unwanted)
     _pair_nodes(links, triples)
-    return shift, count
+    return count
 
 
 def _pair_nodes(links: Cells, triples: Cells) -> None:
@@ -175,8 +227,27 @@ def vectors(
                 block[i, first + j] = tile[i, j]
 
 
-_factor = kernel(factor)
-_vectors = kernel(vectors)
+def finish(
+    matrix: Cells,
+    tall: int,
+    block: Cells,
+    values: Cells,
+    shift: int,
+    sigma: Cells,
+    residuals: Cells,
+) -> None:
+    """Put `block` on the grid under SC-1, and fill `sigma` and `residuals`."""
+    short, long = matrix.shape
+    round_to_grid(block)
+    fix_signs(block, short * tall, short + long * tall, SC1)
+    for j in range(len(sigma)):
+        sigma[j] = rescale(values[j], -shift)
+        residuals[j] = _residual(matrix, block, j, sigma[j])
+
+
+_factor, _vectors, _finish = kernel(factor), kernel(vectors), kernel(finish)
+_load, _bidiagonalize, _values_of = kernel(load), kernel(bidiagonalize), kernel(values_of)
+_fits_range = kernel(fits_range)
 
 
 @kernel
@@ -193,11 +264,7 @@ def _solve_stack(
         if k > 0 and not fits_range(triples[0, 0], shift):
             return index
         vectors(work, reflections, log[:count], triples, NEITHER, block, 0, k)
-        round_to_grid(block)
-        fix_signs(block, short * tall, short + long * tall, SC1)
-        for j in range(k):
-            sigma[index, j] = rescale(triples[0, j], -shift)
-            residuals[index, j] = _residual(matrix, block, j, sigma[index, j])
+        finish(matrix, tall, block, triples[0], shift, sigma[index], residuals[index])
     return int(batch)
 
 
