@@ -66,14 +66,14 @@ class Cluster(Workers):
 
     def started(self, task: Callable[..., Any], calls: Sequence[Call]) -> list[Handle]:
         """The calls go as one graph, which costs the scheduler far less than one graph each."""
-        import dask
+        from dask.base import annotate
 
         if not calls:
             return []
         name = f"fxsvd_{task.__name__.strip('_')}-{uuid4().hex}"
         homes = {(name, index): [self.addresses[part]] for index, (part, _) in enumerate(calls)}
         columns = zip(*(arguments for _, arguments in calls), strict=True)
-        with dask.annotate(workers=homes.get, allow_other_workers=True):
+        with annotate(workers=homes.get, allow_other_workers=True):
             call = partial(_on_worker, task)
             return list(self.client.map(call, *columns, key=list(homes), pure=False))
 
