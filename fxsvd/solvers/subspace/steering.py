@@ -13,6 +13,8 @@ FIRST_CLEARANCE, LAST_CLEARANCE = 7, 23
 FIRST_GROWTH, LAST_GROWTH = 21, 9
 # A Rayleigh-Ritz step that cancels more bits than this found its block all but collapsed.
 COLLAPSED = 17
+# Whatever its filters promised, a run is stuck if this many of them together gain so little.
+WINDOW, LEAST_PROGRESS = 8, 4 * BIT
 
 
 class Steering:
@@ -24,10 +26,14 @@ class Steering:
         self._degrees_so_far, self._may_rest = 0, True
         # Where the last filter started, and what it was expected to do.
         self._excess = self._rate = self._promised = 0
+        self._history: list[int] = []
 
     def next_filter(self, ritz: Ritz, verdict: Judgement, room: int) -> tuple[Filter, bool]:
         """The next filter, and whether the block, with `room` for more vectors, should grow."""
-        if stalled := self._review(ritz, verdict, room):
+        stalled = self._review(ritz, verdict, room)
+        if self._is_stuck(max(verdict.excess)):
+            stalled, self._thin = True, False
+        if stalled:
             self._may_rest = False
         edge, self._rate = self._edge(ritz, verdict)
         # Early Ritz values understate the largest, so the degree starts low.
@@ -44,6 +50,13 @@ class Steering:
     def start_again(self) -> None:
         """The block is no longer what the last filter left."""
         self._promised = 0
+
+    def _is_stuck(self, excess: int) -> bool:
+        """A filter that is cut short promises nothing, so `_review` cannot see it stall."""
+        self._history.append(excess)
+        if len(self._history) % WINDOW or len(self._history) == WINDOW:
+            return False
+        return self._history[-WINDOW - 1] - excess < LEAST_PROGRESS
 
     def _edge(self, ritz: Ritz, verdict: Judgement) -> tuple[int, int]:
         """The edge, and the rate at which σₖ outgrows it."""
@@ -66,7 +79,7 @@ class Steering:
             or 4 * rate < 3 * self._rate
         ):
             return False
-        # The residual is the width of what is unresolved. A nearer edge cannot split a thin cluster.
+        # The residual is the width of what is unresolved. No nearer edge splits a thin cluster.
         width = max(verdict.residuals) - verdict.values[self._k - 1]
         crowded = edge < ritz.sigma[-1]
         if crowded and (room == 0 or width > -(self._clearance + 10) * BIT):
