@@ -234,6 +234,22 @@ def each_matrix(case: Case, result: Any) -> Iterator[tuple[Any, Any]]:
             yield a, fxsvd.Svd(u=u, sigma=sigma, v=v)
 
 
+def clauses(case: Case, result: Any, through_grid: bool) -> dict[str, Any]:
+    found = SimpleNamespace(**{name: floats(value) for name, value in vars(result).items()})
+    if isinstance(result, fxsvd.Eig):
+        return eig_clauses(case, found)
+    holds = svd_clauses(case, found, through_grid)
+    if through_grid:  # docs/operators.md widens the bound on residuals too
+        a, u, sigma, v = case.matrix, found.u, found.sigma, found.v
+        worst = (
+            np.linalg.norm(a @ v - u * sigma, axis=0),
+            np.linalg.norm(a.T @ u - v * sigma, axis=0),
+        )
+        share = 8 * UNIT + np.sqrt(max(a.shape)) * (UNIT + min(sigma[0], 2**26) * 2**-55)
+        holds["residual"] = np.max(worst) <= UNIT + share * sigma[0]
+    return holds
+
+
 def faults(job: str, seed: int, counts: Counter[str], shortfalls: Any = None) -> list[str]:
     """What is wrong with one case. `counts` gains the matrices that each check saw."""
     case, found = make(job, seed), []
@@ -246,9 +262,7 @@ def faults(job: str, seed: int, counts: Counter[str], shortfalls: Any = None) ->
         return [repr(error)]
     counts.update(dict.fromkeys(checks, size))
     if "oracle" in checks:
-        fields = {name: floats(value) for name, value in vars(result).items()}
-        judge = partial(svd_clauses, callbacks=job == "callbacks") if "u" in fields else eig_clauses
-        found += [name for name, ok in judge(case, SimpleNamespace(**fields)).items() if not ok]
+        found += [name for name, ok in clauses(case, result, job == "callbacks").items() if not ok]
     if "verify" in checks:
         reports = (fxsvd.verify(*claim) for claim in each_matrix(case, result))
         found += [f"verify: {report.reason}" for report in reports if not report.ok]

@@ -11,7 +11,7 @@ from fxsvd.api.symmetry import slack_bits, symmetric_dense
 from fxsvd.errors import FxValueError
 from fxsvd.exact.backend import interpret_if_sooner, with_settings
 from fxsvd.numbers.array import FxArray
-from fxsvd.numbers.convert import scaled_from
+from fxsvd.operators.build import dense_input
 from fxsvd.solvers.direct.symmetric import METHODS, check_order, grid_eigenpairs
 from fxsvd.solvers.signs import SIGN_RULES
 
@@ -32,7 +32,7 @@ def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
     choice("sign", sign, tuple(SIGN_RULES))
     if isinstance(A, np.ndarray | FxArray):
         _check_shape(A.shape, method)  # before a huge array is converted
-    scaled = scaled_from(A, refuse_loss=True)
+    scaled = dense_input("A", A)
     _check_shape(scaled.shape, method)
     *stack, order, _ = scaled.shape
     interpret_if_sooner(scaled.size * order * (1 if method == "qr" else 4))

@@ -16,12 +16,13 @@ from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.messages import range_error
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_operator, diagonal, is_array
+from fxsvd.operators.build import as_operator, dense_input, diagonal, is_array
 from fxsvd.operators.grid import on_grid
 from fxsvd.operators.stored import StoredMatrix
 from fxsvd.solvers.direct.symmetric import check_order, grid_eigenpairs
 from fxsvd.solvers.lobpcg.iteration import DEFAULT_ITERS, Pairs, columns_for, smallest
 from fxsvd.solvers.lobpcg.preconditioners import jacobi
+from fxsvd.solvers.memory import check_memory
 from fxsvd.solvers.progress import Watcher
 from fxsvd.solvers.residual import residual_norms
 from fxsvd.solvers.signs import SC1, column_signs
@@ -62,6 +63,7 @@ def lobpcg(
         values, vectors = np.zeros(0, np.int64), np.zeros((n, 0), np.int64)
     elif columns_for(k, n) == n and isinstance(matrix, StoredMatrix):
         check_order(n, "qr")
+        check_memory(12 * n * n, f"the whole space, which k = {k} takes,")
         (values,), (vectors,) = grid_eigenpairs(matrix.dense_rows(0, n)[None], "qr", SC1)
         values, vectors = values[:k], np.ascontiguousarray(vectors[:, :k])
     else:
@@ -98,7 +100,7 @@ def _preconditioner(precond: object, matrix: Operator) -> Operator | None:
             raise FxValueError('"jacobi" needs a stored matrix; give precond the diagonal itself')
         _refuse_below(0, entries := matrix.diagonal(), "A's diagonal", "A is not semidefinite")
         return jacobi(entries)
-    if is_array(precond) and (entries := scaled_from(precond, refuse_loss=True)).ndim == 1:
+    if is_array(precond) and (entries := dense_input("precond", precond)).ndim == 1:
         _refuse_below(1, entries, "precond", "a preconditioner must be positive on the grid")
         precond = diagonal(FxArray.adopt(entries))
     if (found := as_operator(precond)).shape != matrix.shape:

@@ -13,6 +13,7 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.callback import Callbacks
 from fxsvd.operators.stored import StoredMatrix
 from fxsvd.solvers.direct.svd import GridTriples
+from fxsvd.solvers.memory import check_memory
 from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.residual import residual_norms
 from fxsvd.solvers.svd import DEFAULT_ITERS, Solution, solve
@@ -44,6 +45,7 @@ def tru_solution(matrix: Operator, k: int, iters: int, watcher: Watcher) -> Solu
     m, n = matrix.shape
     if m != n:
         raise FxValueError(f'the profile "tru-0.1" needs a square matrix, and this is {m}×{n}')
+    check_memory(5 * n * min(k, n), f"the block for k = {k}")
 
     def report(iteration: int, block: Ints) -> None:
         if watcher is not None:

@@ -13,13 +13,13 @@ from fxsvd.exact.backend import with_settings
 from fxsvd.exact.threads import map_threads
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
-from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.messages import position
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_operator, is_array, is_mapped
+from fxsvd.operators.build import as_operator, dense_input, is_array, is_mapped
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.solvers import derived
 from fxsvd.solvers.direct.svd import GridTriples, grid_svd
+from fxsvd.solvers.memory import check_memory
 from fxsvd.solvers.progress import Watcher
 from fxsvd.solvers.svd import Solution, goes_direct
 
@@ -54,14 +54,17 @@ dense_svd = svd
 def pinv(A: object, tol: object = None) -> FxArray:
     """The pseudoinverse of a matrix or a stack. Singular values up to `tol` count as zero."""
     matrix = _converted(A)
+    check_memory(6 * math.prod(matrix.shape), "the pseudoinverse of A", "use svd for a few triples")
     full = svd(matrix, min(matrix.shape[-2:], default=0))
     return derived.pseudoinverse(full.u, full.sigma, full.v, tol)
 
 
 def _converted(A: object) -> FxArray | Operator:
-    if is_array(A) and not is_mapped(A):
-        return FxArray.adopt(scaled_from(A, refuse_loss=True))
-    return as_operator(A)
+    dense = is_array(A) and not is_mapped(A)
+    given = FxArray.adopt(dense_input("A", A)) if dense else as_operator(A)
+    if 0 in given.shape[-2:]:
+        raise FxValueError(f"A has shape {given.shape}; it needs at least one row and one column")
+    return given
 
 
 def checked_arguments(
@@ -104,6 +107,7 @@ def _solve_stack(
         raise FxValueError("progress follows one matrix, and this is a stack; leave it out")
     *stack, m, n = scaled.shape
     k, matrices = min(k, m, n), scaled.reshape(math.prod(stack), m, n)
+    check_memory(2 * len(matrices) * k * (m + n), f"the result for k = {k}")
 
     def solve(index: int) -> Solution:
         try:

@@ -11,6 +11,7 @@ from fxsvd.exact.logarithm import BIT, lg
 from fxsvd.operators.callback import Callback, Callbacks
 from fxsvd.operators.grid import log_norms
 from fxsvd.operators.stored import check_shape
+from fxsvd.solvers.memory import check_memory
 from fxsvd.solvers.norm import norm_estimate
 from fxsvd.solvers.progress import Watcher
 from fxsvd.solvers.start import StartVectors
@@ -45,6 +46,7 @@ def top_svd(
     function("apply_mt", apply_mt)
     seed = whole_number("seed", seed)
     matrix = Callbacks(shape, {"apply_m": apply_m, "apply_mt": apply_mt}, bool(block), seed)
+    check_memory(min(k, *shape) * sum(shape), f"the result for k = {k}")  # before any probe
     if profile == "fx1" and min(k, *shape) > 0:
         _probe(matrix)
     solution = solve_one(matrix, k, iters, profile, progress)

@@ -54,7 +54,17 @@ def as_operator(A: Any) -> Operator:
         check_shape(A.shape)  # before a huge array is converted
     if isinstance(A, np.memmap) and (streamed := _streamed(A, None)):
         return streamed
-    return DenseMatrix(scaled_from(A, refuse_loss=True))
+    return DenseMatrix(dense_input("A", A))
+
+
+def dense_input(name: str, x: object) -> Ints:
+    """An argument's scaled integers. An error in nested lists, such as a short row, names it."""
+    try:
+        return scaled_from(x, refuse_loss=True)
+    except FxValueError as error:
+        if not isinstance(x, list | tuple):
+            raise
+        raise type(error)(f"{name}: {error}") from None
 
 
 def is_mapped(x: object) -> TypeGuard["np.memmap[Any, Any]"]:

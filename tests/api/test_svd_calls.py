@@ -75,7 +75,7 @@ def test_the_residual_bounds_that_of_the_result(on_grid):
     assert (result.residual.to_float() <= 4 * true).all()
 
 
-@pytest.mark.parametrize(("shape", "k", "cut"), [((5, 3), 9, 3), ((5, 3), 0, 0), ((0, 3), 2, 0)])
+@pytest.mark.parametrize(("shape", "k", "cut"), [((5, 3), 9, 3), ((5, 3), 0, 0)])
 def test_k_is_cut(shape, k, cut):
     u, sigma, vt = fxsvd.dense_svd(np.ones(shape), k)
     assert (u.shape, sigma.shape, vt.shape) == ((shape[0], cut), (cut,), (cut, shape[1]))

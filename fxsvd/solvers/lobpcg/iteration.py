@@ -12,7 +12,7 @@ from fxsvd.operators.grid import log_norms
 from fxsvd.solvers.lobpcg.preconditioners import polynomial
 from fxsvd.solvers.lobpcg.ritz import rayleigh_ritz
 from fxsvd.solvers.lobpcg.tolerance import tolerances
-from fxsvd.solvers.memory import check_memory
+from fxsvd.solvers.memory import check_memory, check_vectors
 from fxsvd.solvers.norm import norm_estimate
 from fxsvd.solvers.orthonormal import orthonormalized
 from fxsvd.solvers.progress import Progress, Watcher
@@ -64,6 +64,7 @@ def smallest(
     n, start = matrix.shape[0], StartVectors(matrix.digest())
     columns = columns_for(k, n)
     check_memory(12 * n * columns, f"the block for k = {k}")
+    check_vectors(min(3 * columns, n), k)
     norm, exponent = norm_estimate(matrix, matrix, start.take(1, n), POWER_STEPS, VALUE_BITS)
     check_cancellation(matrix.scale, lg(norm, exponent))
     size = max(lg(norm, exponent), matrix.scale - 4 * BIT, -100 * BIT)

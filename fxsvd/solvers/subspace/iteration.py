@@ -9,7 +9,8 @@ from typing import NamedTuple
 from fxsvd.exact.block import Block, identity
 from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import EXACT_FROM
-from fxsvd.solvers.memory import check_memory
+from fxsvd.solvers.direct.cholesky import MAX_ORDER
+from fxsvd.solvers.memory import check_memory, check_vectors
 from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
 from fxsvd.solvers.subspace.filtering import filtered
@@ -32,7 +33,7 @@ def first_columns(k: int, n: int) -> int:
 
 
 def most_columns(k: int, n: int) -> int:
-    return min(max(2 * first_columns(k, n), min(512, (1 << 24) // n)), n)
+    return min(max(2 * first_columns(k, n), min(512, (1 << 24) // n)), n, MAX_ORDER)
 
 
 def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher) -> Outcome:
@@ -41,6 +42,7 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
     columns, most = first_columns(k, n), most_columns(k, n)
     if not matrix.workers:
         check_memory(5 * n * columns, f"the block for k = {k}")
+    check_vectors(columns, k)
     gram = Gram(matrix, columns)
     if gram.formed:
         start.workers = None  # G is in this process, and the block is smaller than G
