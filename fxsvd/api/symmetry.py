@@ -35,6 +35,10 @@ def symmetric_operator(matrix: Operator, bits: int) -> Operator:
     """A stored matrix made symmetric, or a composed one that has been checked on a probe."""
     if matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
         raise FxValueError(f"A has shape {matrix.shape}, and must be square and not empty")
+    if matrix.workers:
+        from fxsvd.operators.cluster.matrix import unsupported
+
+        raise unsupported("lobpcg")
     if isinstance(matrix, StreamedMatrix):
         return symmetric_streamed(matrix, bits)
     if isinstance(matrix, DenseMatrix):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fxsvd.exact.types import BigInts, Ints
+from fxsvd.exact.scalar import bit_length
+from fxsvd.exact.types import BigInts, Cells, Ints
 
 WORD_BITS = 52
 WORD_MASK = (1 << WORD_BITS) - 1
@@ -20,6 +21,19 @@ def carry(words: Ints) -> None:
     for w in range(len(words) - 1):
         words[w + 1] += words[w] >> WORD_BITS
         words[w] &= WORD_MASK
+
+
+def vector_width(words: Cells, j: int) -> tuple[int, int]:
+    """The bits of row j's widest entry, less its sign, and a flag that is 0 if all are zero."""
+    top, width, nonzero = words[len(words) - 1, j], 0, 0
+    for w in range(len(words)):
+        word, mask = words[w, j], 0
+        for i in range(len(word)):
+            mask |= word[i] ^ (top[i] >> 63)
+            nonzero |= word[i]
+        mask &= WORD_MASK if w < len(words) - 1 else -1
+        width = WORD_BITS * w + bit_length(mask) if mask else width
+    return width, nonzero
 
 
 @dataclass(frozen=True, slots=True)

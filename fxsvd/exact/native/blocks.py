@@ -7,7 +7,7 @@ from fxsvd.exact.scalar import bit_length, narrow, wide_product
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import ZERO_EXPONENT, align
-from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide
+from fxsvd.exact.wide import WORD_BITS, Wide, vector_width
 
 MOST_TERMS = 4
 SHORT_PRECISION = 30
@@ -15,15 +15,7 @@ SHORT_PRECISION = 30
 
 def _round_vector(words: Ints, j: int, exponent: int, bits: int) -> int:
     """Round vector j of `words` to `bits` bits, into its lowest word. Returns its exponent."""
-    top, lowest = words[len(words) - 1, j], words[0, j]
-    width = nonzero = 0
-    for w in range(len(words)):
-        word, mask = words[w, j], 0
-        for i in range(len(word)):
-            mask |= word[i] ^ (top[i] >> 63)
-            nonzero |= word[i]
-        mask &= WORD_MASK if w < len(words) - 1 else -1
-        width = WORD_BITS * w + bit_length(mask) if mask else width
+    (width, nonzero), lowest = vector_width(words, j), words[0, j]
     # Rounding is ⌊(⌊x / 2^(shift−1)⌋ + 1) / 2⌋. The words are disjoint fields of x, so each can be
     # shifted alone, and what wraps past 64 bits cancels, since the result fits.
     shift = width - bits

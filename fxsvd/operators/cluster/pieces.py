@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.exact.kernel import kernel
-from fxsvd.exact.scalar import bit_length, narrow, scratch, wide, wide_product
+from fxsvd.exact.scalar import narrow, scratch, wide, wide_product
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.exact.weights import align
-from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide
+from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide, vector_width
 
 NO_PLACE = -(2**60)
 """The last place of entries that are all zero."""
@@ -103,14 +103,7 @@ def _empty_piece(shape: tuple[int, ...], bits: int) -> Piece:
 def _floor_vector(words: Cells, j: int, bits: int, sums: Cells, out: Cells) -> int:
     """Put the halves of vector j of `words` in `out`, by way of `sums`. Returns the last place."""
     # ~x is not negative where x is, so its words are disjoint fields that can be shifted alone.
-    top, width, nonzero = words[len(words) - 1, j], 0, 0
-    for w in range(len(words)):
-        word, mask = words[w, j], 0
-        for i in range(len(word)):
-            mask |= word[i] ^ (top[i] >> 63)
-            nonzero |= word[i]
-        mask &= WORD_MASK if w < len(words) - 1 else -1
-        width = WORD_BITS * w + bit_length(mask) if mask else width
+    (width, nonzero), top = vector_width(words, j), words[len(words) - 1, j]
     shift = width - bits - 1
     for w in range(len(words)):
         word, field = words[w, j], WORD_MASK if w < len(words) - 1 else -1
