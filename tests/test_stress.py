@@ -17,7 +17,14 @@ def test_a_sample_has_no_fault(job):
 
 @pytest.mark.parametrize(
     ("job", "seed"),
-    [("stack", 437), ("callbacks", 37), ("composed", 650), ("lobpcg", 23), ("lobpcg-jacobi", 34)],
+    [
+        ("stack", 437),
+        ("callbacks", 37),
+        ("composed", 650),
+        ("lobpcg", 23),
+        ("lobpcg", 433),
+        ("lobpcg-jacobi", 34),
+    ],
 )
 def test_past_faults(job, seed):
     assert stress.faults(job, seed, Counter()) == []
