@@ -114,3 +114,8 @@ def test_asymmetry_is_refused_with_its_worst_pair(form):
 def test_bad_options_are_named(options, message):
     with pytest.raises(fxsvd.FxValueError, match=message):
         fxsvd.lobpcg(path(20), 2, **options)
+
+
+def test_a_repeated_value_wider_than_the_block_converges_past_the_whole_space_limit():
+    d = np.r_[0.25 - 2.0**-14, np.full(1500, 0.25), np.linspace(0.5, 1, 600)]
+    assert fxsvd.lobpcg(fxsvd.diagonal(d), 3, 100).values.tolist() == d[:3].tolist()

@@ -23,6 +23,8 @@ POWER_STEPS = 24
 # Ritz values are kept to this many bits below the norm.
 VALUE_BITS = 60
 FIRST_BITS, FINAL_BITS = 38, 51
+# Ritz values count as tied if they differ by this many bits less than the norm.
+TIE_BITS = 46
 # Up to this order, a run that drags on ends by taking the whole space.
 MOST_WHOLE_ORDER = 2048
 
@@ -94,6 +96,13 @@ def smallest(
         if iteration == patience(n, columns):
             check_memory(12 * n * n, "the whole space")
             basis, columns = identity(n, FULL), n
+            images = matrix.applied(basis, FULL)
+            continue
+        if iteration >= 8 and iteration % 8 >= 4 and values[-1] - values[k - 1] <= norm >> TIE_BITS:
+            # Search directions come to lie in a cluster that fills the block. Rayleigh-Ritz cannot
+            # tell them from the better vectors, and mixes them in. So filter with no search.
+            own = [values[0], *values, values[-1]]
+            basis = polynomial(matrix, residuals, own, exponent, norm, iteration, vectors)
             images = matrix.applied(basis, FULL)
             continue
         if precond is None:

@@ -4,7 +4,7 @@ from itertools import starmap
 
 import numpy as np
 
-from fxsvd.exact.block import Block
+from fxsvd.exact.block import FULL, Block
 from fxsvd.exact.logarithm import BIT, lg
 from fxsvd.exact.types import Ints
 from fxsvd.operators.base import Operator
@@ -29,17 +29,26 @@ def jacobi(diagonal: Ints) -> SparseMatrix:
 
 
 def polynomial(
-    matrix: Operator, residuals: Block, values: list[int], exponent: int, norm: int, iteration: int
+    matrix: Operator,
+    residuals: Block,
+    values: list[int],
+    exponent: int,
+    norm: int,
+    iteration: int,
+    vectors: Block | None = None,
 ) -> Block:
     """The Chebyshev corrections that damp the spectrum above the block, up to the norm.
 
     `values` are the Ritz values of `residuals`, between the least and greatest of the block.
+    Given the residuals' `vectors`, it returns those with their corrections applied.
     """
     least, *own, greatest = values
     far = max(norm, greatest) + norm // 8 + 1
     # Early Ritz values overstate the least, so the degree starts low. A long run is a hard problem.
     most = min(4 * iteration, 16 + iteration // 2, MOST_DEGREE)
-    near = max(greatest, least + (far - least) // most**2)
+    # With no search to finish the job, damping hard matters more than reaching close to the block.
+    reach = most if vectors is None else most // 4
+    near = max(greatest, least + (far - least) // reach**2)
     degree = max(min(MOST_GAIN // growth_rate(lg(far - least) - lg(far - near)), most), 1)
     interval = Interval.of(near, far, own, exponent)
 
@@ -50,7 +59,10 @@ def polynomial(
             interval.of_vectors(group),
             [degree] * len(part),
         )
-        return next(steps)[1]
+        t, correction = next(steps)
+        if vectors is None:
+            return correction
+        return vectors[group].combined(t, (correction, interval.gamma), bits=FULL)
 
     groups = matrix.groups(residuals.rounded(WIDTH))
     return Block.gathered(starmap(search, groups), len(residuals))
