@@ -147,7 +147,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int)
     given = parser.parse_args()
     side = given.side or (3_000 if given.sizing else 8_000)
-    nodes = given.nodes or (100_000 if given.sizing else 1_000_000)
+    nodes = given.nodes or 100_000
     square = f"dense {side:,}²", dense, side, lambda a: a, DENSE_K
     composed = f"D·(A + ½A²)·D, {nodes:,} nodes", graph, nodes, walk, GRAPH_K
     if given.sizing:

@@ -88,13 +88,10 @@ def test_duplicates_are_summed_before_they_are_rounded(values):
     assert found[0] == expected[0] if isinstance(expected, tuple) else found == expected
 
 
-def test_an_empty_array_has_an_empty_result():
-    assert fxsvd.svd(da.zeros((0, 4)), 2).v.shape == (4, 0)
-
-
 @pytest.mark.parametrize(
     "array, error, words",
     [
+        (da.zeros((0, 4)), FxValueError, "at least one row"),
         (da.ones((2, 3, 3)), FxValueError, "two dimensions"),
         (da.ones((3, 3))[da.arange(3) > 0], FxValueError, "compute_chunk_sizes"),
         (da.ones((3, 3), dtype=complex), FxTypeError, "complex128"),

@@ -165,4 +165,4 @@ def test_what_does_not_run_on_workers_is_refused():
     with pytest.raises(FxTypeError, match="compute the dask array first"):
         fxsvd.verify(on_workers(THREE, local), fxsvd.svd(local, 2))
     with pytest.raises(FxTypeError, match=r"lobpcg.*compute the dask array first"):
-        fxsvd.lobpcg(on_workers(THREE, np.eye(40)), 2)
+        fxsvd.lobpcg(on_workers(THREE, fxsvd.operator(np.eye(40))), 2)
