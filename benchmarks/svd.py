@@ -82,7 +82,7 @@ def draw(speeds: dict[str, float], path: str) -> None:
     colours = np.where(ratios >= 1, "tab:blue", "tab:orange")
     bars = axes.barh(list(speeds), ratios - 1, left=1, color=colours)
     axes.bar_label(bars, [f"{ratio:.2f}×" for ratio in ratios], padding=3)
-    axes.set(xscale="log", xlim=(0.08, 12), xlabel="speed over the fastest accurate peer")
+    axes.set(xscale="log", xlim=(0.06, 12), xlabel="speed over the fastest accurate peer")
     axes.set_xticks([0.1, 0.3, 1, 3, 10], ["0.1×", "0.3×", "1×", "3×", "10×"])
     axes.invert_yaxis()
     figure.savefig(path, dpi=100)
