@@ -1,4 +1,4 @@
-"""Time small jobs: one tiny matrix, a stack, a new process, and the first solve after installing."""
+"""Time small jobs: one tiny matrix, a stack, a new process, and the first after installing."""
 
 import os
 import subprocess
@@ -40,9 +40,8 @@ def main() -> None:
     for name, program in (("one small SVD", TINY), ("one 300×300", HEAD)):
         print(f"| a new process and {name} | {1e3 * best_time(partial(run, program)):,.0f} | | |")
     with tempfile.TemporaryDirectory() as empty:
-        print(
-            f"| the same with nothing compiled | {1e3 * run(HEAD, NUMBA_CACHE_DIR=empty):,.0f} | | |"
-        )
+        seconds = run(HEAD, NUMBA_CACHE_DIR=empty)
+    print(f"| the same with nothing compiled | {1e3 * seconds:,.0f} | | |")
 
 
 if __name__ == "__main__":
