@@ -207,3 +207,11 @@ def test_the_callers_arrays_are_left_alone(entry, writable):
     exact = fxsvd.asarray(PATH)
     ENTRY_POINTS[entry](exact)
     assert (exact.to_float() == PATH).all()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
+def test_a_container_limit_counts_as_the_memory_there_is(tmp_path, monkeypatch):
+    (limit := tmp_path / "memory.max").write_text(f"{1 << 29}\n")
+    monkeypatch.setattr("fxsvd.operators.budget._CONTAINER_LIMIT", limit)
+    with pytest.raises(fxsvd.FxMemoryError, match=r"0\.5 GiB"):
+        fxsvd.svd(fxsvd.diagonal(np.ones(10**6)), 64)

@@ -32,6 +32,8 @@ def check(folder: Path | None, only: str, device: str | None) -> None:
     from fxsvd.golden.replay import digest_of, replay_suite
     from fxsvd.golden.suites import read_suites
 
+    # Left unset, it would let the first small cases skip the kernels that are to be checked.
+    os.environ["FXSVD_BACKEND"] = os.environ.get("FXSVD_BACKEND") or "native"
     if device is not None:
         os.environ["FXSVD_DEVICE"] = device
     if chosen := current_device():

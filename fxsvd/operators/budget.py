@@ -56,7 +56,7 @@ def streaming_budget(memory: object, whole: int) -> Budget | None:
         return Budget(parse_size("memory", memory))
     if setting := os.environ.get("FXSVD_MEMORY"):
         return Budget(parse_size("FXSVD_MEMORY", setting))
-    default = Budget(_default_size())
+    default = Budget((most_bytes() or 8 << 30) // 2)
     return None if default.holds(whole) else default
 
 
@@ -79,13 +79,8 @@ def most_bytes() -> int | None:
         return None  # Windows commits memory as it is asked for, so it refuses in time itself
     import resource
 
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return physical if cap == resource.RLIM_INFINITY else min(cap, physical)
-
-
-def _default_size() -> int:
-    """Half of the machine's memory, or of its container's."""
-    most = most_bytes() or 8 << 30
-    limit = _CONTAINER_LIMIT.read_text().strip() if os.access(_CONTAINER_LIMIT, os.R_OK) else ""
-    return (min(most, int(limit)) if limit.isdecimal() else most) // 2
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(cap)
+    container = _CONTAINER_LIMIT.read_text().strip() if os.access(_CONTAINER_LIMIT, os.R_OK) else ""
+    return min([*limits, int(container)] if container.isdecimal() else limits)
