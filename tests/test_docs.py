@@ -1,10 +1,16 @@
-"""Every Python snippet and example runs, and every link between pages leads somewhere."""
+"""Every snippet and example runs, and every link between pages leads somewhere."""
 
 import re
 import runpy
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import scipy.io
+import scipy.sparse as sp
 
 import fxsvd
 
@@ -29,6 +35,28 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     for snippet in snippets(page, "python"):
         exec(compile(snippet, page.name, "exec"), names)
     assert "fxsvd" in names
+
+
+def commands(page):
+    """The page's `fxsvd` commands, less those that need a GPU or that tests/golden runs."""
+    lines = "".join(snippets(page, "sh")).splitlines()
+    found = (re.search(r"(?:^|/)fxsvd ([^#]*)", line) for line in lines if "cuda" not in line)
+    return [match[1].split() for match in found if match and not match[1].startswith("vectors")]
+
+
+@pytest.mark.parametrize("page", [p for p in MANUAL if commands(p)], ids=lambda p: p.name)
+def test_commands_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    path = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(30, 30)).tocsr()
+    scipy.io.mmwrite("matrix.mtx", path)
+    sp.save_npz("laplacian.npz", path)
+    np.save("matrix.npy", path.toarray())
+    np.savetxt("matrix.csv", path.toarray(), delimiter=",")
+    fxsvd.save("result.json", fxsvd.svd(path, 3))
+    for arguments in commands(page):
+        done = subprocess.run([sys.executable, "-m", "fxsvd", *arguments], capture_output=True)
+        assert done.returncode == 0, (arguments, done.stderr)
 
 
 def test_the_pipeline_example_gives_one_digest(capsys, monkeypatch):
