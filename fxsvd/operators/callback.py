@@ -19,7 +19,7 @@ from fxsvd.operators.grid import log_norms, on_grid
 Callback = Callable[[FxArray], object]
 
 # Inputs are scaled so that outputs are at most about 2^this long, out of the range's 2^31.
-OUTPUT_BITS = 26
+OUTPUT_BITS = 27
 RETREAT_BITS = 4
 
 
@@ -57,8 +57,8 @@ class Callbacks(Operator):
 
     @property
     def scale(self) -> int:
-        # 2^-52 of this is eight times what rounding an input or an output to the grid can cost.
-        return lg(max(self.shape)) // 2 + (23 + self.level.norm_bits - self.level.input_bits) * BIT
+        # 2^-52 of this is four times what rounding an input or an output to the grid can cost.
+        return lg(max(self.shape)) // 2 + (22 + self.level.norm_bits - self.level.input_bits) * BIT
 
     def digest(self) -> str:
         return tagged_digest("fxsvd seed 1", str(self._seed).encode())

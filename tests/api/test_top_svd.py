@@ -62,3 +62,16 @@ def test_the_crate_profile_matches_the_stored_matrix():
 def test_bad_callbacks_are_named(forward, error, message):
     with pytest.raises(error, match=message):
         fxsvd.top_svd(30, forward, pair(SQUARE)[1], 2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("top", [2**18, 2**30])
+def test_values_below_the_functions_own_noise_converge(cases, seed, top):
+    rng = np.random.default_rng(seed)
+    m = fxsvd.asarray(
+        cases.with_spectrum(rng, 40, 30, top * 2.0 ** (-rng.uniform(1, 4) * np.arange(30)))
+    )
+    k = int(rng.integers(3, 25))
+    found = fxsvd.top_svd(m.shape, *pair(m), k, block=True).sigma
+    error = np.abs((found - fxsvd.svd(m, k).sigma).to_float()).max()
+    assert error <= 40**0.5 * top * min(top, 2**26) * 2**-55

@@ -42,7 +42,7 @@ def plan_filter(ritz: Ritz, verdict: Judgement, limits: Limits) -> tuple[Filter,
     rates = [growth_rate(2 * (value - edge)) for value in values]
     rate, spread = rates[-1], values[0] - values[-1]
     accuracy = [max(2 * value - size, 0) for value, size in zip(values, sizes, strict=False)]
-    trusted = [size > noise + BIT for size, noise in zip(sizes, ritz.noise_sizes, strict=True)]
+    trusted = verdict.trusted
     blind = not verdict.guards_sound or any(
         e > 0 and not t for e, t in zip(verdict.excess, trusted, strict=False)
     )

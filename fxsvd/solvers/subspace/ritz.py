@@ -17,6 +17,8 @@ from fxsvd.solvers.subspace.gram import Gram
 # Past this many bits between σ₁ and σₖ, what rounding leaves of the leading vectors in the
 # others would swamp their residuals, and past the second so would what one projection leaves.
 STEEP = (8, 30)
+# So it is at any spread, if an operator's own roundings are relative to this much more than σ₁.
+NOISY = 12 * BIT
 RESIDUAL_BITS = 25
 DEPENDENT_BITS = 44
 
@@ -56,6 +58,8 @@ def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVec
     images = images.mixed(rotation, bits)
     vectors = block.mixed(rotation, bits)
     passes = sum(sigma[0] > sigma[k - 1] << steep for steep in STEEP)
+    if gram.matrix.scale > lg(sigma[0], exponent) + NOISY:
+        passes = max(passes, 1)
     along = vectors, scalars([-s * s for s in sigma], 2 * exponent)
     residuals = images.combined(1, along, bits=bits if passes else min(bits, RESIDUAL_BITS))
     for _ in range(passes):

@@ -26,6 +26,8 @@ class Judgement:
     """For the k wanted vectors, ‖Mᵀ·u − σ·v‖, or the noise that could hide it."""
     excess: list[int]
     """Each of those over its tolerance."""
+    trusted: list[bool]
+    """Whether each vector's residual is more than the solver's and the operator's own noise."""
     full_bits: int
     """The least width at which that can be believed."""
     guards_sound: bool
@@ -52,6 +54,12 @@ def judge(ritz: Ritz, k: int, scale: int, crowd_probed: bool) -> Judgement:
     values = [max(lg(value, exponent), floor - 6 * BIT) for value in sigma]
     sizes = zip(ritz.residual_sizes, ritz.noise_sizes, values[:k], strict=False)
     residuals = [max(residual, noise) - value for residual, noise, value in sizes]
+    trusted = [
+        residual > max(noise + BIT, scale - 52 * BIT + min(value, floor))
+        for residual, noise, value in zip(
+            ritz.residual_sizes, ritz.noise_sizes, values, strict=False
+        )
+    ]
 
     loose = [max(value + rounding - 34 * BIT, floor) for value in values[:k]]
     crowd = next((j for j in range(k) if sigma[j] - sigma[-1] <= sigma[j] >> TIE_BITS), k)
@@ -90,6 +98,7 @@ def judge(ritz: Ritz, k: int, scale: int, crowd_probed: bool) -> Judgement:
         floor,
         residuals,
         excess,
+        trusted,
         full_bits,
         guards_sound,
         guards_apart,
