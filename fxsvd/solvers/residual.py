@@ -6,6 +6,7 @@ import numpy as np
 
 from fxsvd.exact.block import FULL, scalars
 from fxsvd.exact.types import Ints
+from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.operators.base import Operator
 from fxsvd.operators.grid import block_of_columns
@@ -20,6 +21,6 @@ def residual_norms(matrix: Operator, x: Ints, values: Ints, y: Ints) -> Ints:
     residuals = image.combined(1, (block_of_columns(y), negated), bits=FULL)
     norms = []
     for square, exponent in zip(residuals.squares(), residuals.exponents.tolist(), strict=True):
-        up = 2 * (exponent + FRACTION_BITS)
-        norms.append(math.isqrt((square << max(up, 0)) - 1 >> max(-up, 0)) + 1 if square else 0)
+        ceiling = -scaled(-square, 2 * (exponent + FRACTION_BITS))
+        norms.append(math.isqrt(ceiling - 1) + 1 if square else 0)
     return np.array([min(norm, LIMIT) for norm in norms])

@@ -24,16 +24,19 @@ class Gram:
 
     def times(self, block: Block, bits: int, spread: int) -> Block:
         """G·block at `bits`, for vectors whose singular values are down to 2^-spread·σ₁."""
-        # Rounding G rather than M costs those vectors `spread` more bits.
-        if self.formed and bits + spread <= FULL:
-            return self.formed.times(block, width_for(bits + spread)).rounded(bits)
+        if formed := self._formed_for(bits, spread):
+            return formed.times(block, width_for(bits + spread)).rounded(bits)
         return self.matrix.applied(block, bits, self.matrix.T)
 
     def rounding(self, bits: int, spread: int) -> int:
         """The exponent of the error in each entry of G·x, if `times` takes G rounded."""
-        if self.formed and bits + spread <= FULL:
-            return self.formed.exponent + self.formed.shape[0].bit_length() // 2 + 2
+        if formed := self._formed_for(bits, spread):
+            return formed.exponent + formed.shape[0].bit_length() // 2 + 2
         return ZERO_EXPONENT
+
+    def _formed_for(self, bits: int, spread: int) -> DenseMatrix | None:
+        # Rounding G rather than M costs the smallest vectors `spread` more bits.
+        return self.formed if bits + spread <= FULL else None
 
     def groups(self, block: Block) -> Iterable[tuple[slice, Block]]:
         return (self.formed or self.matrix).groups(block)

@@ -29,7 +29,7 @@ class Judgement:
     trusted: list[bool]
     """Whether each vector's residual is more than the solver's and the operator's own noise."""
     full_bits: int
-    """The least width at which that can be believed."""
+    """The least width at which the excess can be believed."""
     guards_sound: bool
     """False if noise could hide a value above σₖ among the guards."""
     guards_apart: bool
