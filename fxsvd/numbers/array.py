@@ -17,16 +17,47 @@ from fxsvd.numbers.field import ONE, to_residues
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.gather import gathered
 from fxsvd.numbers.matmul import matmul
-from fxsvd.numbers.reals import REAL_TYPES, OnGrid, comparable
+from fxsvd.numbers.on_grid import OnGrid, call_function
+from fxsvd.numbers.reals import REAL_TYPES, comparable
 from fxsvd.numbers.reductions import exact_sum
+from fxsvd.numbers.sparse_operand import is_legacy_matrix, is_sparse, scaled_operand
+from fxsvd.numbers.types import ArrayLike, IntegersLike
 
 Axes = int | tuple[int, ...] | None
 
-_OPERANDS = (OnGrid, np.ndarray, np.generic, list, tuple, complex, *REAL_TYPES)
+_OPERANDS = (OnGrid, list, tuple, complex, *REAL_TYPES)
 
 
-def asarray(x: object) -> "FxArray":
-    """`x` on the grid: nested lists, or an array of any real dtype. An `FxArray` is not copied."""
+def asarray(x: ArrayLike) -> "FxArray":
+    """Put numbers on the grid of 2^-32.
+
+    Parameters
+    ----------
+    x : array-like
+        A number, nested lists, or an array of any real dtype and layout. Each entry goes to the
+        nearest unit, with ties away from zero. Whole numbers mean values, never residues.
+
+    Returns
+    -------
+    FxArray
+        A new array, or `x` itself if it is an `FxArray` already.
+
+    Raises
+    ------
+    FxOverflowError
+        If an entry is outside the range of about ±2^31.
+    FxValueError
+        If an entry is not finite, or the lists are ragged.
+    FxTypeError
+        If `x` is complex, masked or not numeric.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> fxsvd.asarray([[1, 0.5], ["0.1", -3]])
+    FxArray([[  1, 0.5],
+             [0.1,  -3]])
+    """
     return x if isinstance(x, FxArray) else FxArray.adopt(scaled_from(x))
 
 
@@ -35,9 +66,16 @@ def wrapped(scaled: Any) -> Any:
     return FxArray.adopt(scaled) if isinstance(scaled, np.ndarray) else Fx.from_scaled(scaled)
 
 
+def matrix_product(a: object, b: object) -> Any:
+    """`a @ b` on the grid: an `Fx` for two vectors, and otherwise an `FxArray`."""
+    return wrapped(matmul(a, b)[()])
+
+
 def _is_operand(x: object) -> bool:
-    # Other types, such as operators, get their own turn. scipy would use its turn to go to floats.
-    return isinstance(x, _OPERANDS) or type(x).__module__.startswith("scipy.sparse")
+    # Any other type, such as an operator, gets its own turn. An array of another library must not,
+    # because it would use its turn to compute in floats.
+    from_scipy = is_sparse(x) or hasattr(x, "matvec")
+    return isinstance(x, _OPERANDS) or hasattr(x, "__array__") or from_scipy
 
 
 def _arithmetic(operation: Callable[[int, int], int]) -> tuple[Callable[..., "FxArray"], ...]:
@@ -46,7 +84,12 @@ def _arithmetic(operation: Callable[[int, int], int]) -> tuple[Callable[..., "Fx
     def plain(self: object, other: object) -> Any:
         if not (_is_operand(self) and _is_operand(other)):
             return NotImplemented
-        return FxArray.adopt(apply(operation, scaled_from(self), scaled_from(other)))
+        if operation is units.multiply and is_legacy_matrix(other):
+            raise FxTypeError(
+                f"to a {type(other).__name__}, * means a matrix product; write @ for that, or "
+                "convert it with scipy.sparse.csr_array to multiply entry by entry"
+            )
+        return FxArray.adopt(apply(operation, scaled_operand(self), scaled_operand(other)))
 
     def in_place(self: "FxArray", other: object) -> Any:
         if (result := plain(self, other)) is NotImplemented:
@@ -59,7 +102,9 @@ def _arithmetic(operation: Callable[[int, int], int]) -> tuple[Callable[..., "Fx
 
 def compared(holds: Callable[[Any, Any], Any], a: object, b: object) -> Any:
     """A comparison on the grid. A single number may be outside the range, or not finite."""
-    left, right = (comparable(x) if isinstance(x, REAL_TYPES) else scaled_from(x) for x in (a, b))
+    left, right = (
+        comparable(x) if isinstance(x, REAL_TYPES) else scaled_operand(x) for x in (a, b)
+    )
     if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
         left, right = broadcast(left, right)
     return holds(left, right)
@@ -78,12 +123,33 @@ def _rearranging(name: str) -> Callable[..., "FxArray"]:
 
 
 class FxArray(OnGrid):
-    """A mutable array of `Fx`. `FxArray(x)` is `asarray(x)`, except that it always copies."""
+    """A mutable array of `Fx`. Broadcasting, indexing, assignment and views follow numpy.
+
+    Sums are exact. Products, quotients, `exp` and `ln` round to nearest, and `@` rounds an exact
+    sum once. A result outside the range raises `FxOverflowError`; nothing wraps.
+
+    Parameters
+    ----------
+    x : array-like
+        As for `asarray`, except that an `FxArray` is copied too.
+
+    Raises
+    ------
+    FxOverflowError, FxValueError, FxTypeError
+        As `asarray` does.
+
+    Examples
+    --------
+    >>> a = FxArray([[1, 2], [3, 4.5]])
+    >>> a.T @ a / 2
+    FxArray([[     5,   7.75],
+             [  7.75, 12.125]])
+    """
 
     __slots__ = ("_scaled",)
     _scaled: Ints
 
-    def __init__(self, x: object) -> None:
+    def __init__(self, x: ArrayLike) -> None:
         scaled = scaled_from(x)
         self._scaled = scaled.copy() if isinstance(x, FxArray) else scaled
 
@@ -95,18 +161,82 @@ class FxArray(OnGrid):
         return array
 
     @staticmethod
-    def from_raw(residues: object) -> "FxArray":
-        """The numbers stored as `residues`, each from 0 to p − 1."""
+    def from_raw(residues: IntegersLike) -> "FxArray":
+        """Read numbers from their residues, which undoes `raw`.
+
+        Parameters
+        ----------
+        residues : array-like of int
+            Each from 0 to p − 1. Those above (p − 1)/2 stand for negative numbers.
+
+        Returns
+        -------
+        FxArray
+
+        Raises
+        ------
+        FxValueError
+            If an entry is not a residue.
+        FxTypeError
+            If an entry is not an integer.
+
+        Examples
+        --------
+        >>> FxArray.from_raw([2**31, 0xFFFFFFFE00000001])
+        FxArray([0.5,  -1])
+        """
         return FxArray.adopt(convert.from_raw(residues))
 
     @staticmethod
-    def from_scaled(scaled: object) -> "FxArray":
-        """The numbers scaled / 2^32."""
+    def from_scaled(scaled: IntegersLike) -> "FxArray":
+        """Read numbers from their counts of units, which undoes `scaled`.
+
+        Parameters
+        ----------
+        scaled : array-like of int
+            The values times 2^32. They are copied.
+
+        Returns
+        -------
+        FxArray
+
+        Raises
+        ------
+        FxOverflowError
+            If an entry is above (p − 1)/2 in magnitude.
+        FxTypeError
+            If an entry is not an integer.
+
+        Examples
+        --------
+        >>> FxArray.from_scaled([2**31, -(2**32)])
+        FxArray([0.5,  -1])
+        """
         return FxArray.adopt(convert.from_scaled(scaled))
 
     @staticmethod
-    def from_field(array: object) -> "FxArray":
-        """The numbers whose residues are in a galois array over GF(p)."""
+    def from_field(array: NDArray[Any]) -> "FxArray":
+        """Read numbers from field elements, which undoes `to_field`.
+
+        Parameters
+        ----------
+        array : galois.FieldArray
+            Residues over GF(p), for p = 2^64 − 2^32 + 1.
+
+        Returns
+        -------
+        FxArray
+
+        Raises
+        ------
+        FxTypeError
+            If `array` is not a galois array over that field.
+
+        Examples
+        --------
+        >>> FxArray.from_field(FxArray([1.5]).to_field() + FxArray([-2]).to_field())
+        FxArray([-0.5])
+        """
         return FxArray.adopt(export.from_field(array))
 
     @property
@@ -130,7 +260,32 @@ class FxArray(OnGrid):
         return export.to_field(self._scaled)
 
     def to_fixed(self, dtype: DTypeLike, fraction_bits: int) -> NDArray[Any]:
-        """The integers nearest value·2^fraction_bits, as `dtype`. What does not fit is refused."""
+        """Export to a narrower fixed-point format.
+
+        Parameters
+        ----------
+        dtype : dtype
+            A signed or unsigned integer type.
+        fraction_bits : int
+            The bits after the point, from 0 to 32.
+
+        Returns
+        -------
+        numpy.ndarray
+            The integers nearest value·2^fraction_bits, with ties away from zero.
+
+        Raises
+        ------
+        FxOverflowError
+            If a value does not fit `dtype`.
+        FxTypeError, FxValueError
+            If `dtype` or `fraction_bits` is not as above.
+
+        Examples
+        --------
+        >>> FxArray([0.5, -1.25]).to_fixed("int16", 8)
+        array([ 128, -320], dtype=int16)
+        """
         return export.to_fixed(self._scaled, dtype, fraction_bits)
 
     def tolist(self) -> Any:
@@ -138,22 +293,32 @@ class FxArray(OnGrid):
         return np.asarray(self, object).tolist()
 
     def item(self, *index: Any) -> Fx:
+        """One entry, chosen as `numpy.ndarray.item` chooses it."""
         return Fx.from_scaled(self._scaled.item(*index))
 
     @property
+    def dtype(self) -> np.dtype[np.float64]:
+        """The type of `numpy.asarray(self)`. SciPy asks for it before it computes in floats."""
+        return np.dtype(np.float64)
+
+    @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return self._scaled.shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return self._scaled.ndim
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         return self._scaled.size
 
     @property
     def T(self) -> "FxArray":
+        """A view with the axes reversed."""
         return FxArray.adopt(self._scaled.T)
 
     @property
@@ -166,34 +331,62 @@ class FxArray(OnGrid):
     swapaxes, transpose = map(_rearranging, ("swapaxes", "transpose"))
 
     def sqrt(self) -> "FxArray":
-        """The square roots, rounded down."""
+        """The square roots, rounded down. A negative entry raises `FxValueError`."""
         return FxArray.adopt(apply(units.sqrt, self._scaled))
 
     def exp(self) -> "FxArray":
-        """The exponentials, rounded to nearest."""
+        """The exponentials, rounded to nearest. One out of range raises `FxOverflowError`."""
         return FxArray.adopt(apply(transcendental.exp, self._scaled))
 
     def ln(self) -> "FxArray":
-        """The natural logarithms, rounded to nearest."""
+        """The natural logarithms, rounded to nearest. Entries up to 0 raise `FxValueError`."""
         return FxArray.adopt(apply(transcendental.ln, self._scaled))
 
     def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Any:
-        """The exact sum. A partial sum may leave the range."""
+        """Add up entries exactly. Only a total must fit the range, never a partial sum.
+
+        Parameters
+        ----------
+        axis : int or tuple of int, optional
+            The axes to add along; by default, all of them.
+        keepdims : bool
+            Whether those axes stay, with length 1.
+
+        Returns
+        -------
+        Fx or FxArray
+            An `Fx` if no axis is left.
+
+        Raises
+        ------
+        FxOverflowError
+            If a total is outside the range.
+
+        Examples
+        --------
+        >>> FxArray([2e9, 2e9, -2e9]).sum()
+        Fx('2000000000')
+        """
         return wrapped(exact_sum(self._scaled, lambda x: x.sum(axis, keepdims=keepdims))[()])
 
     def cumsum(self, axis: int | None = None) -> "FxArray":
+        """The exact running sums. One that is out of range raises `FxOverflowError`."""
         return FxArray.adopt(exact_sum(self._scaled, lambda x: x.cumsum(axis)))
 
     def max(self, axis: Axes = None, *, keepdims: bool = False) -> Any:
+        """The largest entry, as an `Fx`, or an `FxArray` of those along `axis`."""
         return wrapped(self._scaled.max(axis, keepdims=keepdims))
 
     def min(self, axis: Axes = None, *, keepdims: bool = False) -> Any:
+        """The smallest entry, as an `Fx`, or an `FxArray` of those along `axis`."""
         return wrapped(self._scaled.min(axis, keepdims=keepdims))
 
     def argmax(self, axis: int | None = None) -> Any:
+        """The index of the first largest entry, or an array of those along `axis`."""
         return self._scaled.argmax(axis)
 
     def argmin(self, axis: int | None = None) -> Any:
+        """The index of the first smallest entry, or an array of those along `axis`."""
         return self._scaled.argmin(axis)
 
     __add__, __radd__, __iadd__ = _arithmetic(units.add)
@@ -205,12 +398,10 @@ class FxArray(OnGrid):
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
     def __matmul__(self, other: object) -> Any:
-        if not _is_operand(other):
-            return NotImplemented
-        return wrapped(matmul(self._scaled, scaled_from(other))[()])
+        return matrix_product(self, other) if _is_operand(other) else NotImplemented
 
     def __rmatmul__(self, other: object) -> Any:
-        return asarray(other) @ self if _is_operand(other) else NotImplemented
+        return matrix_product(other, self) if _is_operand(other) else NotImplemented
 
     def __neg__(self) -> "FxArray":
         return FxArray.adopt(np.asarray(-self._scaled))
@@ -224,7 +415,7 @@ class FxArray(OnGrid):
     def __getitem__(self, index: Any) -> Any:
         return wrapped(self._scaled[index])
 
-    def __setitem__(self, index: Any, value: object) -> None:
+    def __setitem__(self, index: Any, value: ArrayLike) -> None:
         self._scaled[index] = scaled_from(value)
 
     def __len__(self) -> int:
@@ -259,8 +450,6 @@ class FxArray(OnGrid):
         return self.to_float().astype(kind, copy=False)
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
-        from fxsvd.numbers.dispatch import call_function
-
         return call_function(function, arguments, options)
 
     def __repr__(self) -> str:

@@ -17,7 +17,8 @@ from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.gather import gathered, map_entries
 from fxsvd.numbers.loss import check_loss, finely_scaled, fitting_scale, safe_peak
 from fxsvd.numbers.messages import located, overflow, position, shown
-from fxsvd.numbers.reals import OnGrid, rounded
+from fxsvd.numbers.on_grid import OnGrid
+from fxsvd.numbers.reals import rounded
 
 __all__ = ["fitting_scale", "from_raw", "from_scaled", "scaled_from"]
 

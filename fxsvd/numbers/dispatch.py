@@ -1,17 +1,18 @@
-"""The numpy functions that take an `FxArray`. Any other is refused, never run in floats."""
+"""The stand-ins for the numpy functions that take an `Fx` or an `FxArray`."""
 
 import inspect
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from fxsvd.errors import FxTypeError
-from fxsvd.numbers.array import FxArray, asarray, compared, wrapped
+from fxsvd.numbers.array import FxArray, asarray, compared, matrix_product, wrapped
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.elementwise import broadcast
+from fxsvd.numbers.on_grid import FUNCTIONS, UFUNCS, not_implemented
 from fxsvd.numbers.reductions import exact_sum
 
 
@@ -27,12 +28,11 @@ _COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.greater: operator.gt,
     np.greater_equal: operator.ge,
 }
-_UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
+_ARITHMETIC: dict[np.ufunc, Callable[..., Any]] = {
     np.add: operator.add,
     np.subtract: operator.sub,
     np.multiply: operator.mul,
     np.divide: operator.truediv,
-    np.matmul: operator.matmul,
     np.negative: operator.neg,
     np.positive: operator.pos,
     np.absolute: operator.abs,
@@ -46,18 +46,13 @@ _UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
 }
 
 
-def call_ufunc(
-    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
-) -> Any:
-    if method != "__call__":
-        raise _refusal(f"{ufunc.__name__}.{method}")
-    if options or (ufunc not in _UFUNCS and ufunc not in _COMPARISONS):
-        raise _refusal(ufunc.__name__, *options)
-    if ufunc in _COMPARISONS:
-        # numpy hands over its own scalars as arrays with no axes.
-        sides = (x[()] if type(x) is np.ndarray else x for x in inputs)
-        return compared(_COMPARISONS[ufunc], *sides)
-    result = asarray(_UFUNCS[ufunc](*map(asarray, inputs)))
+def _compare(holds: Callable[[Any, Any], Any], *inputs: Any) -> Any:
+    # numpy hands over its own scalars as arrays with no axes.
+    return compared(holds, *(x[()] if type(x) is np.ndarray else x for x in inputs))
+
+
+def _compute(operation: Callable[..., Any], *inputs: Any) -> Any:
+    result = asarray(operation(*map(asarray, inputs)))
     return result if result.ndim else result.item()
 
 
@@ -83,10 +78,10 @@ _DESCRIBING = _named(
 _UNSAFE_OPTIONS = ("dtype", "out", "initial")
 
 
-def _dot(a: object, b: object) -> Any:
+def _dot(a: Any, b: Any) -> Any:
     left, right = asarray(a), asarray(b)
     if right.ndim > 2:
-        raise _refusal("dot", "a stack")
+        raise not_implemented("dot", "a stack")
     return left * right if 0 in (left.ndim, right.ndim) else left @ right
 
 
@@ -112,7 +107,8 @@ def _where(condition: object, x: object, y: object) -> FxArray:
     return FxArray.adopt(np.where(chosen, scaled_from(x), scaled_from(y)))
 
 
-_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+# Each of these takes only the arguments that it names.
+_REWRITTEN: dict[Any, Callable[..., Any]] = {
     np.append: lambda arr, values, axis=None: wrapped(
         np.append(scaled_from(arr), scaled_from(values), axis)
     ),
@@ -135,19 +131,22 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
-def call_function(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    if function in _FUNCTIONS:
-        try:
-            _signature(_FUNCTIONS[function]).bind(*arguments, **options)
-        except TypeError:
-            raise _refusal(function.__name__, "these arguments") from None
-        return _FUNCTIONS[function](*arguments, **options)
-    if function in _RESHAPING:
-        return _all_wrapped(function(*map(scaled_from, arguments), **options))
-    if function not in _STRUCTURAL + _JOINING + _DESCRIBING:
-        raise _refusal(f"{function.__module__}.{function.__name__}".removeprefix("numpy."))
+def _call_rewritten(function: Any, /, *arguments: Any, **options: Any) -> Any:
+    try:
+        _signature(_REWRITTEN[function]).bind(*arguments, **options)
+    except TypeError:
+        raise not_implemented(function.__name__, "these arguments") from None
+    return _REWRITTEN[function](*arguments, **options)
+
+
+def _call_on_each(function: Any, /, *arrays: Any, **options: Any) -> Any:
+    return _all_wrapped(function(*map(scaled_from, arrays), **options))
+
+
+def _call_on_first(function: Any, /, *arguments: Any, **options: Any) -> Any:
+    """numpy's own function, on the scaled integers of its first argument."""
     if not arguments:
-        raise _refusal(function.__name__, "its array given by keyword")
+        raise not_implemented(function.__name__, "its array given by keyword")
     first, *rest = arguments
     _check_options(function, rest, options)
     if function in _JOINING:
@@ -162,7 +161,7 @@ def _check_options(function: Any, rest: list[Any], options: dict[str, Any]) -> N
     names = ["axis", "out"] if function in _JOINING else [*_signature(function).parameters][1:]
     for name, value in (dict(zip(names, rest, strict=False)) | options).items():
         if name in _UNSAFE_OPTIONS and value is not None:
-            raise _refusal(function.__name__, name)
+            raise not_implemented(function.__name__, name)
         _plain(value)
 
 
@@ -183,9 +182,9 @@ def _signature(function: Any) -> inspect.Signature:
     return inspect.signature(function)
 
 
-def _refusal(name: str, *options: str) -> FxTypeError:
-    how = f" with {', '.join(options)}" if options else ""
-    return FxTypeError(
-        f"numpy.{name}{how} is not implemented for FxArray; "
-        "call .to_float() first if a result in floating point will do"
-    )
+UFUNCS[np.matmul] = matrix_product
+UFUNCS.update({ufunc: partial(_compare, holds) for ufunc, holds in _COMPARISONS.items()})
+UFUNCS.update({ufunc: partial(_compute, operation) for ufunc, operation in _ARITHMETIC.items()})
+FUNCTIONS.update({f: partial(_call_rewritten, f) for f in _REWRITTEN})
+FUNCTIONS.update({f: partial(_call_on_each, f) for f in _RESHAPING})
+FUNCTIONS.update({f: partial(_call_on_first, f) for f in _STRUCTURAL + _JOINING + _DESCRIBING})

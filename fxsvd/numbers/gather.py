@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from fxsvd.errors import FxError, FxTypeError, FxValueError
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.messages import located, position
-from fxsvd.numbers.reals import REAL_TYPES, OnGrid
+from fxsvd.numbers.on_grid import OnGrid
+from fxsvd.numbers.reals import REAL_TYPES
 
 Result = TypeVar("Result")
 

@@ -15,7 +15,8 @@ from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE
 from fxsvd.numbers.gather import gathered
 from fxsvd.numbers.loss import check_loss, finely_scaled, fitting_scale, safe_peak
 from fxsvd.numbers.messages import located, overflow, range_error, shown
-from fxsvd.numbers.reals import OnGrid, exact_ratio, rounded
+from fxsvd.numbers.on_grid import OnGrid
+from fxsvd.numbers.reals import exact_ratio, rounded
 from fxsvd.numbers.reductions import joined, summed_halves
 
 Locator = Callable[[int], Sequence[int]]

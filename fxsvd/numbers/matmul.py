@@ -1,13 +1,18 @@
 """Matrix products: an exact sum of exact products, rounded once."""
 
+from typing import Any
+
 import numpy as np
 
 from fxsvd.errors import FxValueError
+from fxsvd.exact.factor import for_kernel
+from fxsvd.exact.products import SparseMultiplier, exact_product, width_of
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import WORD_BITS, WORD_MASK
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, out_of_range
 from fxsvd.numbers.gather import map_entries
 from fxsvd.numbers.messages import located, position, range_error
+from fxsvd.numbers.sparse_operand import is_sparse, scaled_entries, scaled_operand
 from fxsvd.numbers.units import nearest
 
 # Up to this many multiplications, Python's integers do the work and numba is not loaded.
@@ -15,8 +20,19 @@ FEW_PRODUCTS = 1024
 _UNFIT = LIMIT + 1
 
 
-def matmul(a: Ints, b: Ints) -> Ints:
-    """`a @ b` on the grid, with numpy's rules for vectors and stacks."""
+def matmul(a: Any, b: Any) -> Ints:
+    """`a @ b` on the grid, with numpy's rules for vectors and stacks. One may be sparse."""
+    if is_sparse(b) and b.ndim == 2:
+        return _times_sparse(scaled_operand(a), b)
+    if is_sparse(a) and a.ndim == 2:
+        right = scaled_operand(b)
+        if right.ndim == 0 or right.shape[-2:][0] != a.shape[1]:
+            raise _mismatch(a.shape, right.shape)
+        return _times_sparse(right, a.T) if right.ndim == 1 else _times_sparse(right.mT, a.T).mT
+    return _dense_matmul(scaled_operand(a), scaled_operand(b))
+
+
+def _dense_matmul(a: Ints, b: Ints) -> Ints:
     left = a[None] if a.ndim == 1 else a
     right = b[:, None] if b.ndim == 1 else b
     try:
@@ -25,10 +41,7 @@ def matmul(a: Ints, b: Ints) -> Ints:
     except (ValueError, IndexError):
         matched = False
     if not matched:
-        raise FxValueError(
-            f"shapes {a.shape} and {b.shape} do not fit a matrix product; "
-            "transpose or reshape an operand, or use * for a single number"
-        )
+        raise _mismatch(a.shape, b.shape)
     shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
     if a.size == 0 or b.size == 0:
         return np.zeros(shape, np.int64)
@@ -38,6 +51,31 @@ def matmul(a: Ints, b: Ints) -> Ints:
         left, right = (np.broadcast_to(x, stack + x.shape[-2:]) for x in (left, right))
         product = np.array([_product(left[at], right[at]) for at in np.ndindex(stack)])
     return checked(product.reshape(shape), "the product")
+
+
+def _times_sparse(a: Ints, matrix: Any) -> Ints:
+    """`a @ matrix`, at a cost that follows the matrix's stored entries."""
+    depth, length = matrix.shape
+    if a.shape[-1:] != (depth,):
+        raise _mismatch(a.shape, matrix.shape)
+    shape = (*a.shape[:-1], length)
+    if a.size == 0 or length == 0:
+        return np.zeros(shape, np.int64)
+    # Each row of `a` goes through the compressed rows of the transpose.
+    places, entries = scaled_entries(matrix)
+    rows, columns = np.divmod(places, length)
+    order = np.argsort(columns, kind="stable")
+    starts = np.searchsorted(columns[order], np.arange(length + 1))
+    transpose = SparseMultiplier(starts, rows[order], entries[order], width_of(entries), 0)
+    sums = transpose.product(for_kernel(a.reshape(-1, depth)), width_of(a))
+    return checked(round_words(sums.words, FRACTION_BITS).reshape(shape), "the product")
+
+
+def _mismatch(left: tuple[int, ...], right: tuple[int, ...]) -> FxValueError:
+    return FxValueError(
+        f"shapes {left} and {right} do not fit a matrix product; "
+        "transpose or reshape an operand, or use * for a single number"
+    )
 
 
 def checked(scaled: Ints, what: str, remedy: str = "scale the input down") -> Ints:
@@ -71,8 +109,6 @@ def round_words(words: Ints, shift: int) -> Ints:
 
 def _product(a: Ints, b: Ints) -> Ints:
     if a.size * b.shape[1] > FEW_PRODUCTS:
-        from fxsvd.exact.products import exact_product
-
         return round_words(exact_product(a, b).words, FRACTION_BITS)
     sums = a.astype(object) @ b.astype(object)
     entries = map_entries(lambda total: max(-_UNFIT, min(nearest(total, ONE), _UNFIT)), sums)

@@ -4,16 +4,15 @@ import math
 import numbers
 from decimal import ROUND_DOWN, Context, Decimal, InvalidOperation
 from fractions import Fraction
-from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE
 from fxsvd.numbers.messages import overflow, shown
+from fxsvd.numbers.on_grid import OnGrid
 from fxsvd.numbers.units import nearest
 
-Real: TypeAlias = "int | float | Fraction | Decimal | np.integer[Any] | np.floating[Any] | np.bool_"
 REAL_TYPES = (int, float, Decimal, np.floating, np.bool_, numbers.Rational)
 
 # The farthest from the point that a decimal's digits may lie, where its exact value is needed.
@@ -23,26 +22,6 @@ MAX_DECIMAL_PLACES = 10_000
 _LAST_PLACE = Decimal(f"1e-{FRACTION_BITS + 1}")
 _TRUNCATING = Context(80, ROUND_DOWN, Emin=-999, Emax=999, traps=[InvalidOperation])
 _FAR_OUTSIDE = 40
-
-
-class OnGrid:
-    """The base of `Fx` and `FxArray`, which lets the modules below them recognize one."""
-
-    __slots__ = ()
-
-    @property
-    def scaled(self) -> Any:
-        raise NotImplementedError
-
-    @property
-    def _data(self) -> NoReturn:
-        # numpy.ma asks an operand for this, and failing that computes with its floats.
-        raise FxTypeError("a masked array cannot be mixed in; fill it first, with .filled(0)")
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        from fxsvd.numbers.dispatch import call_ufunc
-
-        return call_ufunc(ufunc, method, inputs, options)
 
 
 def scaled_of(value: object) -> int:

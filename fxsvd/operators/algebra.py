@@ -15,7 +15,7 @@ from fxsvd.operators.build import diagonal, is_sparse, operator
 from fxsvd.operators.composed import MAX_FACTORS, Product, Scaled, Sum
 
 
-def matmul(left: Operator, right: object) -> Operator | FxArray:
+def matmul(left: Operator, right: Any) -> Operator | FxArray:
     """A lazy product with an operator or a sparse matrix, and a computed one with an array."""
     if isinstance(right, Operator) or is_sparse(right):
         return Product(left, operator(right))
@@ -26,7 +26,7 @@ def matmul(left: Operator, right: object) -> Operator | FxArray:
     return FxArray.adopt(image.reshape(left.shape[0], *x.shape[1:]))
 
 
-def reversed_matmul(right: Operator, left: object) -> Operator | FxArray:
+def reversed_matmul(right: Operator, left: Any) -> Operator | FxArray:
     if is_sparse(left):
         return Product(operator(left), right)
     x = asarray(left)

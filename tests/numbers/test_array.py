@@ -8,7 +8,6 @@ from fractions import Fraction
 import galois
 import numpy as np
 import pytest
-import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -220,7 +219,6 @@ def test_numpy_functions_that_describe_an_array():
         lambda x: np.take(M, [0], out=x[0, :1]),
         lambda x: np.asarray(x, int),
         lambda x: np.ma.array(M) + x,
-        lambda x: x @ scipy.sparse.eye_array(3),
     ],
 )
 def test_nothing_else_runs_in_floats(job):
