@@ -7,7 +7,6 @@ After a search, `fxsvd vectors regen` fills in the expected values.
 """
 
 import json
-import os
 import random
 import sys
 import tempfile
@@ -16,6 +15,8 @@ from pathlib import Path
 import click
 import coverage
 import numpy as np
+
+from fxsvd.exact.settings import NATIVE, REFERENCE, settings
 
 ROOT = Path(__file__).resolve().parents[1]
 SOLVERS = ("svd.py", "orthonormal.py", "chebyshev.py", "subspace/*.py", "lobpcg/*.py")
@@ -46,8 +47,7 @@ def missed(measured: coverage.Coverage) -> set[Arc]:
 
 def unreached() -> set[Arc]:
     """What the vectors miss on the reference back end, where kernels run as Python."""
-    os.environ["FXSVD_BACKEND"] = "reference"
-    with (measured := meter()).collect():
+    with settings(backend=REFERENCE), (measured := meter()).collect():
         from fxsvd.golden.replay import run_case
         from fxsvd.golden.suites import read_suites
 
@@ -93,10 +93,9 @@ def search(wanted: set[Arc], seeds: range) -> None:
     from fxsvd.golden.replay import run_case
     from fxsvd.golden.suites import read_suites
 
-    os.environ["FXSVD_BACKEND"] = "native"
     (suite,) = read_suites(ROOT / "vectors", "fx1/branches/")
     for case in map(candidate, seeds):
-        with (measured := meter()).collect():
+        with settings(backend=NATIVE), (measured := meter()).collect():
             run_case(case["id"], case)
         data = measured.get_data()
         taken = {(name, *arc) for name in FILES for arc in data.arcs(name) or ()}

@@ -11,6 +11,7 @@ LAYERS = [
     "operators",
     "solvers",
     "verification",
+    "profiles",
     "api",
     "files",
     "golden",

@@ -9,7 +9,7 @@ from fxsvd.api.eig_result import Eig
 from fxsvd.api.origin import Origin, input_digest
 from fxsvd.api.symmetry import slack_bits, symmetric_dense
 from fxsvd.errors import FxValueError
-from fxsvd.exact.backend import interpret_if_sooner, with_settings
+from fxsvd.exact.settings import interpret_if_sooner, with_settings
 from fxsvd.numbers.array import FxArray
 from fxsvd.operators.build import dense_input
 from fxsvd.solvers.direct.symmetric import METHODS, check_order, grid_eigenpairs

@@ -7,7 +7,7 @@ from fxsvd.api.eig_result import Eig
 from fxsvd.api.origin import Origin
 from fxsvd.api.symmetry import slack_bits, symmetric_operator
 from fxsvd.errors import FxValueError
-from fxsvd.exact.backend import with_settings
+from fxsvd.exact.settings import with_settings
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import scaled
 from fxsvd.numbers.array import FxArray

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from fxsvd.exact.backend import interpret_if_sooner, with_settings
+from fxsvd.exact.settings import interpret_if_sooner, with_settings
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.encoding import digest_arrays

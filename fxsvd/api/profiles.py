@@ -34,7 +34,7 @@ def fx1_solution(matrix: Operator, k: int, iters: int | None, watcher: Watcher) 
 
 
 def tru_solution(matrix: Operator, k: int, iters: int, watcher: Watcher) -> Solution:
-    from fxsvd.solvers.tru_svd import tru_products, tru_svd
+    from fxsvd.profiles.tru.iteration import tru_products, tru_svd
 
     if matrix.workers:
         from fxsvd.operators.cluster.matrix import unsupported

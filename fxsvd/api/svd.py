@@ -9,7 +9,7 @@ from fxsvd.api.origin import Origin, input_digest
 from fxsvd.api.profiles import PROFILES, fx1_solution, tru_solution
 from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxError, FxValueError
-from fxsvd.exact.backend import with_settings
+from fxsvd.exact.settings import with_settings
 from fxsvd.exact.threads import map_threads
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray

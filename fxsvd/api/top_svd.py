@@ -5,9 +5,9 @@ from fxsvd.api.origin import Origin
 from fxsvd.api.svd import as_result, checked_arguments, solve_one
 from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxValueError
-from fxsvd.exact.backend import with_settings
 from fxsvd.exact.block import FULL
 from fxsvd.exact.logarithm import BIT, lg
+from fxsvd.exact.settings import with_settings
 from fxsvd.operators.callback import Callback, Callbacks
 from fxsvd.operators.grid import log_norms
 from fxsvd.operators.stored import check_shape

@@ -1,11 +1,11 @@
 """`fxsvd vectors check` and `fxsvd vectors regen`."""
 
-import os
 from pathlib import Path
 
 import click
 
 from fxsvd.cli.status import Exit, Failure
+from fxsvd.exact.settings import backend_name, settings
 
 _folder = click.option(
     "--folder",
@@ -32,17 +32,15 @@ def check(folder: Path | None, only: str, device: str | None) -> None:
     from fxsvd.golden.replay import digest_of, replay_suite
     from fxsvd.golden.suites import read_suites
 
-    # Left unset, it would let the first small cases skip the kernels that are to be checked.
-    os.environ["FXSVD_BACKEND"] = os.environ.get("FXSVD_BACKEND") or "native"
-    if device is not None:
-        os.environ["FXSVD_DEVICE"] = device
-    if chosen := current_device():
-        click.echo(f"device {chosen.name} passed its known-answer test")
     replays = []
-    for suite in read_suites(folder, only):
-        replays += (own := replay_suite(suite, only))
-        matching = sum(each.difference is None for each in own)
-        click.echo(f"{suite.name:<24} {matching:>4} of {len(own)} match")
+    # Naming the back end keeps the first small cases from skipping the kernels under test.
+    with settings(backend=backend_name(), device=device):
+        if chosen := current_device():
+            click.echo(f"device {chosen.name} passed its known-answer test")
+        for suite in read_suites(folder, only):
+            replays += (own := replay_suite(suite, only))
+            matching = sum(each.difference is None for each in own)
+            click.echo(f"{suite.name:<24} {matching:>4} of {len(own)} match")
     click.echo(f"digest {digest_of(replays)}")
     if failed := [each for each in replays if each.difference]:
         raise Failure(

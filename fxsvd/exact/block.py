@@ -4,16 +4,15 @@ Every operation is exact, and then rounds each vector once to the width that it 
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fxsvd.exact import reference
-from fxsvd.exact.backend import is_native, native
+from fxsvd.exact.backend import current_backend
 from fxsvd.exact.factor import Factor
+from fxsvd.exact.interface import DROP_BITS, Multiplier
 from fxsvd.exact.kernel import kernel
-from fxsvd.exact.products import DROP_BITS, DenseMultiplier, Multiplier, deep_product
+from fxsvd.exact.products import deep_product, dense_multiplier
 from fxsvd.exact.squares import row_squares
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
@@ -23,6 +22,9 @@ from fxsvd.exact.wide import Wide
 FULL = 61
 """The greatest width."""
 
+# A product's top word seldom holds more bits than this below its leading one.
+MOST_BITS_FROM_ONE_WORD = 40
+
 WIDTHS = (12, 25, 38, 51, FULL)
 """The widths that solvers use. Each of the first four fills a whole number of limbs."""
 
@@ -30,11 +32,6 @@ WIDTHS = (12, 25, 38, 51, FULL)
 def width_for(bits: int) -> int:
     """The least of `WIDTHS` that has `bits` bits, or else the greatest."""
     return next((width for width in WIDTHS if width >= bits), FULL)
-
-
-def primitives() -> Any:
-    """The current back end's `normalize`, `combine` and `survey`."""
-    return native("blocks") if is_native() else reference
 
 
 class Block:
@@ -61,7 +58,7 @@ class Block:
         """The rows of `exact` times 2^exponents, rounded to `bits`. It uses `exact` up."""
         if isinstance(exponents, int):
             exponents = np.full(exact.words.shape[1], exponents)
-        ints, exponents = primitives().normalize(exact, exponents, bits)
+        ints, exponents = current_backend().blocks.normalize(exact, exponents, bits)
         return Block(ints, exponents, bits)
 
     @staticmethod
@@ -116,7 +113,7 @@ class Block:
         """matrix·2^exponent applied to each vector."""
         exponents = self.exponents + exponent
         dropped = -(-(matrix.gain + self.bits - 62) // DROP_BITS)
-        if dropped <= 0 or bits > 40 or not is_native():
+        if dropped <= 0 or bits > MOST_BITS_FROM_ONE_WORD:
             return Block.from_wide(matrix.product(self.ints, self.bits), exponents, bits)
         # The top word nearly always holds every bit that rounding reads, and flooring first cannot
         # change a rounding at a higher place. So try without the low words.
@@ -132,7 +129,7 @@ class Block:
     def mixed(self, coefficients: "Block", bits: int) -> "Block":
         """Vector j of the result is Σ coefficients[j][i]·self[i]."""
         weights = coefficients.weighted(self.exponents, bits)
-        return weights.through(DenseMultiplier(Factor(self.ints, self.bits)), 0, bits)
+        return weights.through(dense_multiplier(Factor(self.ints, self.bits)), 0, bits)
 
     def weighted(self, exponents: Ints, bits: int) -> "Block":
         """Entry i of every vector times 2^exponents[i]."""
@@ -155,7 +152,9 @@ class Block:
         terms = ((self, weight), *others)
         mantissas, exponents = tabulated(terms)
         vectors, precision = [block.ints for block, _ in terms], precision_for(terms)
-        ints, exponents = primitives().combine(vectors, mantissas, exponents, precision, bits)
+        ints, exponents = current_backend().blocks.combine(
+            vectors, mantissas, exponents, precision, bits
+        )
         return Block(ints, exponents, bits)
 
     def aligned(self) -> tuple[Ints, int]:
@@ -194,21 +193,6 @@ def scalars(values: list[int], exponent: int) -> Block:
     cuts = [max(value.bit_length() - 60, 0) for value in values]
     ints = np.array([value >> cut for value, cut in zip(values, cuts, strict=True)], np.int64)
     return Block(ints[:, None], np.array(cuts, np.int64) + exponent, FULL)
-
-
-def for_sparse_products(block: Block) -> Iterator[tuple[slice, Block]]:
-    """The block a few vectors at a time, laid out for a run of sparse products and sums.
-
-    That keeps the run in cache and its temporaries small, and changes no result.
-    """
-    if not is_native():
-        yield slice(0, len(block)), block
-        return
-    from fxsvd.exact.native.lane_block import LANES, MOST_BITS, LaneBlock
-
-    for first in range(0, len(block), LANES):
-        part = block[(group := slice(first, first + LANES))]
-        yield group, LaneBlock.holding(part) if block.bits == MOST_BITS else part
 
 
 def identity(order: int, bits: int) -> Block:

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-import os
 import re
 from contextlib import nullcontext
 from functools import cache, partial
@@ -13,6 +12,7 @@ from fxsvd.errors import FxDeviceError, FxImportError, FxValueError
 from fxsvd.exact import reference
 from fxsvd.exact.device_products import Device, DeviceMultiplier
 from fxsvd.exact.factor import Factor
+from fxsvd.exact.settings import device_name
 from fxsvd.exact.types import Ints
 
 # Array libraries on the processor, which run the code that a GPU runs.
@@ -24,7 +24,7 @@ _DISTINCT = 4
 
 def current_device() -> Device | None:
     """The chosen device, tested, or None for the package's own kernels."""
-    name = os.environ.get("FXSVD_DEVICE") or "cpu"
+    name = device_name()
     return None if name == "cpu" else open_device(name)
 
 

@@ -6,12 +6,10 @@ so a test that holds the two together also shows that no int64 overflowed.
 """
 
 from collections.abc import Callable
-from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
-import numpy as np
-
-from fxsvd.exact.backend import is_native
+from fxsvd.exact.backend import current_backend
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -25,29 +23,8 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     package that it names as a global; those are compiled with it. It may not call another kernel.
     """
 
-    @cache
-    def compiled() -> Callable[..., Result]:
-        from fxsvd.exact.native.compiler import compile_kernel
-
-        return compile_kernel(function)
-
     @wraps(function)
     def run(*arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
-        return compiled()(*arguments) if is_native() else _interpret(function, arguments)
+        return current_backend().entry_point(function)(*arguments)
 
     return run
-
-
-def _interpret(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-    copies = [_unbounded(argument) for argument in arguments]
-    result = function(*copies)
-    for array, copy in zip(arguments, copies, strict=True):
-        if isinstance(array, np.ndarray) and array.flags.writeable and (array != copy).any():
-            array[...] = copy
-    return result
-
-
-def _unbounded(argument: Any) -> Any:
-    if isinstance(argument, np.ndarray):
-        return argument.astype(object)
-    return int(argument) if isinstance(argument, np.integer) else argument

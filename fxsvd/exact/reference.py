@@ -1,8 +1,13 @@
-"""The block primitives on Python integers, as specs/blocks.md words them."""
+"""The reference back end: the primitives on Python integers, as specs/blocks.md words them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fxsvd.exact.factor import Factor
+from fxsvd.exact.interface import Group, Multiplier, Result
 from fxsvd.exact.types import BigInts, Ints
 from fxsvd.exact.weights import ZERO_EXPONENT, align
 from fxsvd.exact.wide import Wide
@@ -30,27 +35,88 @@ def sparse_product(starts: Ints, columns: Ints, values: Ints, shift: int, vector
     return Wide.from_ints(running[:, starts[1:]] - running[:, starts[:-1]])
 
 
-def normalize(exact: Wide, exponents: Ints, bits: int) -> tuple[Ints, Ints]:
-    vectors = exact.to_ints()
-    ints, exponents = np.zeros(vectors.shape, np.int64), exponents.copy()
-    for j, vector in enumerate(vectors):
-        if vector.any():
-            shift = max(vector.max(), ~vector.min()).bit_length() - bits
-            ints[j], exponents[j] = shifted(vector, shift), exponents[j] + shift
-        else:
-            exponents[j] = ZERO_EXPONENT
-    return ints, exponents
+class _Multiplier(NamedTuple):
+    multiply: Callable[[Ints, int], Wide]
+    gain: int = 0  # it never leaves out low bits
+
+    def product(self, vectors: Ints, width: int, dropped: int = 0) -> Wide:
+        assert dropped == 0
+        return self.multiply(vectors, width)
 
 
-def combine(
-    terms: list[Ints], mantissas: Ints, exponents: Ints, precision: int, bits: int
-) -> tuple[Ints, Ints]:
-    multipliers, common = np.zeros(mantissas.shape, object), np.zeros(len(mantissas), np.int64)
-    for j, row in enumerate(multipliers):
-        common[j] = align(mantissas[j].astype(object), exponents[j].astype(object), precision, row)
-    products = [term.astype(object) * multipliers[:, [t]] for t, term in enumerate(terms)]
-    return normalize(Wide.from_ints(sum(products[1:], products[0])), common, bits)
+class _Products:
+    def dense_multiplier(self, factor: Factor, reused: bool = False) -> Multiplier:
+        return _Multiplier(partial(_times_dense, factor))
+
+    def sparse_multiplier(
+        self, starts: Ints, columns: Ints, values: Ints, width: int, shift: int
+    ) -> Multiplier:
+        return _Multiplier(partial(_times_sparse, (starts, columns, values), shift))
+
+    def deep_product(self, left: Factor, right: Factor, lower: bool = False) -> Wide:
+        return dense_product(left, right, lower)
 
 
-def survey(rows: Ints) -> tuple[Ints, Ints]:
-    return np.count_nonzero(rows, axis=1), np.bitwise_or.reduce(np.abs(rows), axis=0)
+def _times_dense(factor: Factor, vectors: Ints, width: int) -> Wide:
+    return dense_product(Factor(vectors, width), factor)
+
+
+def _times_sparse(rows: tuple[Ints, Ints, Ints], shift: int, vectors: Ints, _width: int) -> Wide:
+    return sparse_product(*rows, shift, vectors)
+
+
+class _Blocks:
+    def normalize(self, exact: Wide, exponents: Ints, bits: int) -> tuple[Ints, Ints]:
+        vectors = exact.to_ints()
+        ints, exponents = np.zeros(vectors.shape, np.int64), exponents.copy()
+        for j, vector in enumerate(vectors):
+            if vector.any():
+                shift = max(vector.max(), ~vector.min()).bit_length() - bits
+                ints[j], exponents[j] = shifted(vector, shift), exponents[j] + shift
+            else:
+                exponents[j] = ZERO_EXPONENT
+        return ints, exponents
+
+    def combine(
+        self, terms: list[Ints], mantissas: Ints, exponents: Ints, precision: int, bits: int
+    ) -> tuple[Ints, Ints]:
+        multipliers, common = np.zeros(mantissas.shape, object), np.zeros(len(mantissas), np.int64)
+        for j, row in enumerate(multipliers):
+            own = mantissas[j].astype(object), exponents[j].astype(object)
+            common[j] = align(*own, precision, row)
+        products = [term.astype(object) * multipliers[:, [t]] for t, term in enumerate(terms)]
+        return self.normalize(Wide.from_ints(sum(products[1:], products[0])), common, bits)
+
+    def survey(self, rows: Ints) -> tuple[Ints, Ints]:
+        return np.count_nonzero(rows, axis=1), np.bitwise_or.reduce(np.abs(rows), axis=0)
+
+
+class ReferenceBackend:
+    """Python integers, which cannot wrap. `Backend` describes its members."""
+
+    blocks = _Blocks()
+    products = _Products()
+    lanes = None
+    elementwise = None
+
+    def entry_point(self, function: Callable[..., Result]) -> Callable[..., Result]:
+        return partial(_interpret, function)
+
+    def choose(self, reference: Group, load_native: Callable[[], Group]) -> Group:
+        return reference
+
+
+def _interpret(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Run a kernel on copies that hold Python integers, and write back what it changed."""
+    copies = [_unbounded(argument) for argument in arguments]
+    result = function(*copies)
+    for array, copy in zip(arguments, copies, strict=True):
+        if isinstance(array, np.ndarray) and array.flags.writeable and (array != copy).any():
+            array[...] = copy
+    return result
+
+
+def _unbounded(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        return argument.astype(object)
+    return int(argument) if isinstance(argument, np.integer) else argument

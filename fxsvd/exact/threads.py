@@ -3,13 +3,15 @@
 numba's own parallel loops abort under concurrent callers or after a fork. This pool does neither.
 """
 
+import concurrent.futures
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
-from fxsvd.exact.backend import MAX_THREADS, held, thread_count
+from fxsvd.exact.settings import MAX_THREADS, Settings, settings, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,8 +21,9 @@ WORTH_A_THREAD = 80_000
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fxsvd")
+def _pool() -> concurrent.futures.Executor:
+    # The class is looked up here because merely importing it fails once the main thread has ended.
+    return concurrent.futures.ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fxsvd")
 
 
 if hasattr(os, "register_at_fork"):
@@ -31,33 +34,39 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     """`task` of each item, in order, with the items shared among the threads.
 
     The caller works too, so Ctrl-C reaches it, and no item is begun after an error. The error
-    raised is that of the earliest item that failed, whatever the number of threads.
+    raised is that of the earliest item that failed, whatever the number of threads. Each task
+    has the caller's settings, but only one thread.
     """
     helpers = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
     if helpers == 0:
         return [task(item) for item in items]
     waiting = list(reversed(range(len(items))))
     results: dict[int, Result] = {}
-    errors: dict[int, Exception] = {}
+    errors: dict[int, BaseException] = {}
+    # Each thread holds its lock while it works. One that starts too late finds nothing waiting.
+    working = [threading.Lock() for _ in range(helpers + 1)]
 
-    def work() -> None:
-        before, held.threads = held.threads, 1
-        try:
-            while (index := _take(waiting)) is not None:
-                try:
-                    results[index] = task(items[index])
-                except Exception as error:
-                    errors[index] = error
-                    return
-        finally:
-            held.threads = before
-            waiting.clear()
+    def work(lock: threading.Lock, own: Settings, caught: type[BaseException]) -> None:
+        with lock, own:
+            try:
+                while (index := _take(waiting)) is not None:
+                    try:
+                        results[index] = task(items[index])
+                    except caught as error:
+                        errors[index] = error
+                        return
+            finally:
+                waiting.clear()
 
-    futures = [_pool().submit(work) for _ in range(helpers)]
-    work()
-    for future in futures:
-        if not future.cancel():
-            future.result()
+    # The pool refuses work once the main thread has ended, or if no thread can be started. The
+    # caller then does all of it.
+    with suppress(RuntimeError):
+        for lock in working[1:]:
+            _pool().submit(work, lock, settings(threads=1), BaseException)
+    work(working[0], settings(threads=1), Exception)
+    for lock in working:
+        with lock:
+            pass
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(items))]

@@ -1,11 +1,9 @@
 """Recomputing the expected values from the inputs, on the reference back end."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
-from fxsvd.exact.backend import held
+from fxsvd.exact.settings import REFERENCE, settings
 from fxsvd.files.atomic import atomic_write
 from fxsvd.golden.oracle import shortfalls
 from fxsvd.golden.replay import run_case
@@ -31,7 +29,7 @@ class Regenerated(NamedTuple):
 def regenerated(suite: Suite, only: str = "") -> Regenerated:
     new = Regenerated(copy.deepcopy(suite), [], [], [])
     for name, case in () if suite.frozen else new.suite.cases(only):
-        with _reference_back_end():
+        with settings(backend=REFERENCE):
             outputs = run_case(name, case)
             if suite.path.parent.name == "fx1" and "error" not in outputs:
                 broken = shortfalls(case["operation"], decoded(case["input"]), outputs)
@@ -43,12 +41,3 @@ def regenerated(suite: Suite, only: str = "") -> Regenerated:
             first = next(differences(old, encoded(outputs, old)), "it has new outputs")
             new.changed.append(f"{name}: {first}")
     return new
-
-
-@contextmanager
-def _reference_back_end() -> Iterator[None]:
-    before, (held.native, held.threads) = (held.native, held.threads), (False, 1)
-    try:
-        yield
-    finally:
-        held.native, held.threads = before

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.errors import FxError, FxTypeError
-from fxsvd.exact.backend import is_native
+from fxsvd.exact.backend import current_backend
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.elementwise import run_kernel
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, P, from_residues
@@ -100,10 +100,9 @@ def _from_objects(values: NDArray[Any]) -> tuple[Ints, int]:
 
 def _from_floats(values: NDArray[Any]) -> tuple[Ints, int]:
     """The scaled integers, and a magnitude that at least one of them reaches."""
-    if values.size > FEW_FLOATS and values.itemsize <= 8 and is_native():
-        from fxsvd.exact.native.elementwise import round_floats
-
-        scaled, peaks = run_kernel(round_floats, 1.0, np.float64, values)
+    suits_kernel = values.size > FEW_FLOATS and values.itemsize <= 8
+    if suits_kernel and (kernels := current_backend().elementwise):
+        scaled, peaks = run_kernel(kernels.round_floats, 1.0, np.float64, values)
         if max(peaks) > LIMIT:
             raise _refusal(values, unfit(values))
         return scaled, max(peaks)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.errors import FxError, FxValueError
-from fxsvd.exact.backend import is_native
+from fxsvd.exact.backend import current_backend
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import LIMIT
@@ -24,12 +24,10 @@ def apply(operation: Callable[..., int], *operands: Ints) -> Ints:
     """`operation` of the operands' matching entries; it has a kernel of the same name."""
     operands = broadcast(*operands)
     shape = operands[0].shape
-    if operands[0].size <= FEW_ENTRIES or not is_native():
+    if operands[0].size <= FEW_ENTRIES or (kernels := current_backend().elementwise) is None:
         return np.array(map_entries(operation, *operands), np.int64).reshape(shape)
-    from fxsvd.exact.native import elementwise
-
     name = operation.__name__
-    result, unsettled = run_kernel(getattr(elementwise, name), _COSTS[name], np.int64, *operands)
+    result, unsettled = run_kernel(getattr(kernels, name), _COSTS[name], np.int64, *operands)
     # What a kernel leaves unsettled, the definition settles or explains.
     for at in np.flatnonzero(result < -LIMIT) if any(unsettled) else ():
         try:

@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from fxsvd.exact.block import Block, for_sparse_products
+from fxsvd.exact.block import Block
+from fxsvd.exact.lane_block import for_sparse_products
 from fxsvd.exact.logarithm import NOTHING
 from fxsvd.exact.types import Ints
 

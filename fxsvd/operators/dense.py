@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fxsvd.exact.block import primitives
+from fxsvd.exact.backend import current_backend
 from fxsvd.exact.device import current_device
 from fxsvd.exact.device_products import DeviceMultiplier, device_gram
 from fxsvd.exact.factor import Factor, for_kernel
-from fxsvd.exact.products import DenseMultiplier, Multiplier
+from fxsvd.exact.interface import Multiplier
+from fxsvd.exact.products import dense_multiplier
 from fxsvd.exact.squares import row_squares
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide
@@ -28,7 +29,7 @@ class DenseMatrix(StoredMatrix):
 
     @cached_property
     def census(self) -> Census:
-        counts, masks = primitives().survey(for_kernel(self.scaled))
+        counts, masks = current_backend().blocks.survey(for_kernel(self.scaled))
         return Census(counts, masks, int(np.bitwise_or.reduce(masks)))
 
     def dense_rows(self, start: int, stop: int) -> Ints:
@@ -50,7 +51,7 @@ class DenseMatrix(StoredMatrix):
 
     def _new_multiplier(self, width: int, shift: int) -> Multiplier:
         factor, device = Factor.of(self.scaled.T, width, shift), current_device()
-        return DeviceMultiplier(device, factor) if device else DenseMultiplier(factor, reused=True)
+        return DeviceMultiplier(device, factor) if device else dense_multiplier(factor, reused=True)
 
     def exact_gram(self) -> tuple[Wide, int]:
         if (device := current_device()) is None:

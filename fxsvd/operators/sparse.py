@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fxsvd.exact.products import Multiplier, SparseMultiplier
+from fxsvd.exact.interface import Multiplier
+from fxsvd.exact.products import sparse_multiplier
 from fxsvd.exact.squares import row_squares
 from fxsvd.exact.types import Ints
 from fxsvd.operators.stored import Census, StoredMatrix
@@ -66,4 +67,4 @@ class SparseMatrix(StoredMatrix):
         return max(row_squares(self.indptr, self.scaled), default=0)
 
     def _new_multiplier(self, width: int, shift: int) -> Multiplier:
-        return SparseMultiplier(self.indptr, self.indices, self.scaled, width, shift)
+        return sparse_multiplier(self.indptr, self.indices, self.scaled, width, shift)

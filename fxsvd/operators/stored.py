@@ -11,7 +11,9 @@ import numpy as np
 from fxsvd.errors import FxValueError
 from fxsvd.exact.block import Block
 from fxsvd.exact.factor import Factor, for_kernel
-from fxsvd.exact.products import Multiplier, deep_product, width_of
+from fxsvd.exact.interface import Multiplier
+from fxsvd.exact.products import deep_product, width_of
+from fxsvd.exact.settings import backend_name
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide
@@ -49,7 +51,7 @@ class StoredMatrix(Operator):
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape = check_shape(shape)
-        self._multipliers: dict[int, Multiplier] = {}
+        self._multipliers: dict[tuple[str, int], Multiplier] = {}
 
     @abstractmethod
     def _transposed(self) -> Self: ...
@@ -101,10 +103,10 @@ class StoredMatrix(Operator):
         return self._multiplier(shift), self.exponent + shift
 
     def _multiplier(self, shift: int) -> Multiplier:
-        if shift not in self._multipliers:
+        if (key := (backend_name(), shift)) not in self._multipliers:
             width = max(self.mask.bit_length() - shift, 0)
-            self._multipliers[shift] = self._new_multiplier(width, shift)
-        return self._multipliers[shift]
+            self._multipliers[key] = self._new_multiplier(width, shift)
+        return self._multipliers[key]
 
     def _shift(self, bits: int) -> int:
         """The low bits that a product at `bits` leaves out of each entry."""

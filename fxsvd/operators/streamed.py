@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from fxsvd.exact.factor import for_kernel
-from fxsvd.exact.products import Multiplier
+from fxsvd.exact.interface import Multiplier
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import WORD_BITS, Wide, carry, words_for
 from fxsvd.operators import tiles as views

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fxsvd.exact.backend import interpret_if_sooner
+from fxsvd.exact.settings import interpret_if_sooner
 from fxsvd.exact.types import Ints
 from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import StoredMatrix

@@ -135,3 +135,13 @@ def test_one_digest_after_a_worker_is_ended(client, workers, chunked, a):
     found = fxsvd.svd(chunked(a, *CUTS), 4, progress=end_it)
     assert address not in client.nthreads()
     assert found.digest() == fxsvd.svd(a, 4).digest()
+
+
+def test_svd_inside_a_task_gives_up_the_only_worker_thread(workers, client):
+    def task(matrix):
+        import dask.array
+
+        return fxsvd.svd(dask.array.from_array(matrix, chunks=(200, 300)), 4).digest()
+
+    workers(1)
+    assert client.submit(task, DENSE).result(timeout=120) == fxsvd.svd(DENSE, 4).digest()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import fxsvd
 from fxsvd.exact.block import WIDTHS, Block
 from fxsvd.exact.factor import Factor
-from fxsvd.exact.products import DenseMultiplier, SparseMultiplier, exact_product
+from fxsvd.exact.products import dense_multiplier, exact_product, sparse_multiplier
 from fxsvd.exact.wide import Wide
 
 LIMIT = 2**63 - 2**31
@@ -63,7 +63,7 @@ def test_dense_multiplier(on_both, seed, count, depth, n, bits, out, width, kind
     vectors, matrix = block(rng, (count, depth), bits, kind), integers(rng, (n, depth), width, kind)
     layout = np.array(matrix.T, order="CF"[seed % 2])
     factor = Factor.of(layout, max(width - shift, 0), shift)
-    native, reference = on_both(lambda: vectors.through(DenseMultiplier(factor, True), -32, out))
+    native, reference = on_both(lambda: vectors.through(dense_multiplier(factor, True), -32, out))
     assert contents(native) == contents(reference)
 
 
@@ -77,8 +77,8 @@ def test_sparse_multiplier(on_both, seed, count, height, bits, out, width, kind)
     rows = pattern.indptr.astype(np.int64), pattern.indices.astype(np.int64)
     values, shift = integers(rng, pattern.nnz, width, kind), seed % 3 * 5
     vectors = block(rng, (count if depth == 40 else 2, depth), bits, kind)
-    matrix = SparseMultiplier(*rows, values, max(width - shift, 0), shift)
-    native, reference = on_both(lambda: vectors.through(matrix, -32, out))
+    matrix = *rows, values, max(width - shift, 0), shift
+    native, reference = on_both(lambda: vectors.through(sparse_multiplier(*matrix), -32, out))
     assert contents(native) == contents(reference)
 
 

@@ -124,7 +124,6 @@ def test_vectors_check_takes_a_device(monkeypatch, capsys):
             main(["vectors", "check", "--only", "subspace/formed-gram", "--device", name])
         return stop.value.code, "".join(capsys.readouterr())
 
-    monkeypatch.setenv("FXSVD_DEVICE", "cpu")  # so that it is put back afterwards
     code, text = run("array-api-strict")
     assert code == 0 and "array-api-strict passed" in text and "1 of 1 match" in text
     monkeypatch.setattr(devices, "_cuda", lambda *_: numpy_with(matmul=in_float32))

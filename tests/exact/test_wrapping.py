@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fxsvd.exact import threads, wrapping
-from fxsvd.exact.native import wrapping_tiles
-from fxsvd.exact.wrapping_products import (
-    DenseRows,
+from fxsvd.exact import threads
+from fxsvd.profiles.tru import tiles, wrapping
+from fxsvd.profiles.tru.iteration import dense_rows
+from fxsvd.profiles.tru.products import (
     SparseRows,
     column_dots,
     combine,
@@ -93,7 +93,7 @@ def test_products_at_every_width(on_both, seed, matrix_bits, block_bits):
     rows, columns = matrix.nonzero()
     sparse = SparseRows(np.searchsorted(rows, np.arange(m + 1)), columns, matrix[rows, columns])
     expected = product(matrix, block)
-    assert on_both(lambda: DenseRows(matrix).times(block).tolist()) == [expected] * 2
+    assert on_both(lambda: dense_rows(matrix).times(block).tolist()) == [expected] * 2
     assert on_both(lambda: sparse.times(block).tolist()) == [expected] * 2
     dots = column_dots(matrix.T[:, :1], block[:, :1])
     assert dots.tolist() == [expected[0][0]]
@@ -106,7 +106,7 @@ def test_sums_as_large_as_each_kernel_allows(length, bits):
     rng = np.random.default_rng(length)
     matrix = 2 ** bits[0] - 2**31 - rng.integers(-3, 3, (9, length))
     block = (2 ** bits[1] - 2**31 - rng.integers(-3, 3, (length, 5))) * [1, -1, 1, -1, 1]
-    assert DenseRows(matrix).times(block).tolist() == product(matrix, block)
+    assert dense_rows(matrix).times(block).tolist() == product(matrix, block)
 
 
 @pytest.mark.parametrize("count", ["1", "2", "5"])
@@ -115,8 +115,8 @@ def test_tiles_give_the_same_bits_on_any_number_of_threads(monkeypatch, count):
     monkeypatch.setattr(threads, "WORTH_A_THREAD", 10)
     rng = np.random.default_rng(0)
     matrix, block = random_ints(rng, (43, 70), 35), random_ints(rng, (70, 7), 38)
-    assert wrapping_tiles.safe_depth(2**35, 2**38) >= wrapping_tiles.MIN_DEPTH
-    assert DenseRows(matrix).times(block).tolist() == product(matrix, block)
+    assert tiles.safe_depth(2**35, 2**38) >= tiles.MIN_DEPTH
+    assert dense_rows(matrix).times(block).tolist() == product(matrix, block)
 
 
 @given(st.integers(0, 2**32), st.integers(0, 63))

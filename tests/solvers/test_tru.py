@@ -9,7 +9,7 @@ from fxsvd.errors import FxValueError
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.fx import Fx
 from fxsvd.operators.build import as_operator, sparse
-from fxsvd.solvers.tru_svd import tru_products, tru_svd
+from fxsvd.profiles.tru.iteration import tru_products, tru_svd
 
 
 @pytest.fixture(scope="module")

@@ -1,1 +1,1 @@
-"""Compiled kernels on machine integers. Importing any module here imports numba."""
+"""Compiled kernels on machine integers. Every module here but `backend` imports numba."""

@@ -39,7 +39,7 @@ def _normalize(words: Ints, exponents: Ints, bits: int, start: int, stop: int) -
 
 
 def normalize(exact: Wide, exponents: Ints, bits: int) -> tuple[Ints, Ints]:
-    """See `reference.normalize`. This one works in place and so uses `exact` up."""
+    """See `BlockPrimitives.normalize`. This one works in place and so uses `exact` up."""
     words, exponents = exact.words, exponents.copy()
     map_ranges(
         lambda a, b: _normalize(words, exponents, bits, a, b), len(exponents), words.size / 2
@@ -109,7 +109,7 @@ def _combine(
 def combine(
     terms: list[Ints], mantissas: Ints, exponents: Ints, precision: int, bits: int
 ) -> tuple[Ints, Ints]:
-    """See `reference.combine`."""
+    """See `BlockPrimitives.combine`."""
     count, length = terms[0].shape
     out, out_exponents = np.empty((1, count, length), np.int64), np.empty(count, np.int64)
     padded = (*terms, *terms[:1] * (MOST_TERMS - len(terms)))

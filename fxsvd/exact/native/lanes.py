@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fxsvd.exact.interface import Multiplier
 from fxsvd.exact.native.blocks import MOST_TERMS, SHORT_PRECISION
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.native.lines import (
@@ -23,11 +24,14 @@ from fxsvd.exact.native.lines import (
     store,
     store_short,
 )
-from fxsvd.exact.native.sparse import ENTRIES_PER_INT64, Rows, Shorts, row_sum
+from fxsvd.exact.native.multipliers import SparseMultiplier
+from fxsvd.exact.native.sparse import ENTRIES_PER_INT64, Rows, Shorts, interleaved, row_sum
 from fxsvd.exact.scalar import bit_length
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import ZERO_EXPONENT, align
+
+__all__ = ["LANES", "MOST_BITS", "combine", "laid_out", "product", "separate"]
 
 MOST_BITS = 25
 
@@ -131,8 +135,18 @@ def _rounded(
     return out, np.where(seen, shifts, ZERO_EXPONENT)
 
 
-def product(matrix: Rows, lines: Shorts) -> tuple[Shorts, Ints, int]:
+def laid_out(vectors: Ints) -> Shorts:
+    """The rows of `vectors` as the last lanes."""
+    lines: Shorts = interleaved(vectors, MOST_BITS)[0]
+    return lines
+
+
+def product(matrix: Multiplier, lines: Shorts) -> tuple[Shorts, Ints, int] | None:
     """The rounded product, each lane's shift, and the low bits that were floored away before it."""
+    return _product(matrix.rows, lines) if isinstance(matrix, SparseMultiplier) else None
+
+
+def _product(matrix: Rows, lines: Shorts) -> tuple[Shorts, Ints, int]:
     height, dropped = len(matrix.starts) - 1, max(matrix.width + MOST_BITS - 61, 0)
     arguments = *matrix[:2], matrix.limbs[0], lines, dropped
     return *_rounded(_gather, arguments, height, 2 * matrix.limbs.size + 8 * height), dropped

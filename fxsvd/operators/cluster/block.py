@@ -9,7 +9,7 @@ import numpy as np
 
 from fxsvd.exact.block import FULL, Block, Weight, precision_for, tabulated
 from fxsvd.exact.factor import Factor, for_kernel
-from fxsvd.exact.products import DenseMultiplier, deep_product
+from fxsvd.exact.products import deep_product, dense_multiplier
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import ZERO_EXPONENT
 from fxsvd.exact.wide import Wide
@@ -158,7 +158,7 @@ def _rounded(share: Share, bits: int) -> Piece:
 
 
 def _mixed(share: Share, width: int, weights: Ints, bits: int) -> Piece:
-    vectors = DenseMultiplier(Factor(pieces.rounded(share), width))
+    vectors = dense_multiplier(Factor(pieces.rounded(share), width))
     return pieces.floored(vectors.product(for_kernel(weights), bits), bits)
 
 

@@ -1,13 +1,14 @@
 """Where tasks run, and how a side is cut among the workers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
 from fxsvd.errors import FxValueError
-from fxsvd.exact.backend import held, thread_count, with_settings
+from fxsvd.exact.settings import settings, thread_count
 from fxsvd.operators.stored import LEAF_ROWS
 
 Handle = Any
@@ -78,7 +79,8 @@ class Cluster(Workers):
             return list(self.client.map(call, *columns, key=list(homes), pure=False))
 
     def fetch(self, handles: Sequence[Handle]) -> list[Any]:
-        return list(self.client.gather(list(handles)))
+        with _seceded():
+            return list(self.client.gather(list(handles)))
 
     def computed(self, chunks: Sequence[Any], parts: Sequence[int]) -> list[Handle]:
         handles: dict[int, Handle] = {}
@@ -91,13 +93,34 @@ class Cluster(Workers):
         return [handles[index] for index in range(len(chunks))]
 
 
-@with_settings
 def _on_worker(task: Callable[..., Any], *arguments: Any) -> Any:
     """A worker mostly has one of these at a time, so the task may use all the worker's threads."""
     from distributed import get_worker
 
-    held.threads = min(thread_count(), get_worker().state.nthreads)
-    return task(*arguments)
+    with settings(threads=min(thread_count(), get_worker().state.nthreads)):
+        return task(*arguments)
+
+
+@contextmanager
+def _seceded() -> Iterator[None]:
+    """Inside a Dask task, give up the worker's thread while waiting, as Dask's `compute` does.
+
+    The tasks that are waited for may need that very thread.
+    """
+    from distributed import rejoin, secede
+
+    try:
+        secede()
+    except (ValueError, AttributeError, KeyError):
+        # In that order: this is no task, its thread is not the worker's, or it has seceded already.
+        seceded = False
+    else:
+        seceded = True
+    try:
+        yield
+    finally:
+        if seceded:
+            rejoin()
 
 
 def current_workers(array: Any) -> Workers:

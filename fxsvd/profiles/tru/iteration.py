@@ -4,19 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fxsvd.exact.backend import current_backend
 from fxsvd.exact.types import Ints
-from fxsvd.exact.wrapping import DIVIDE, MULTIPLY, ONE, ROOT
-from fxsvd.exact.wrapping_products import (
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.stored import StoredMatrix
+from fxsvd.operators.streamed import StreamedMatrix
+from fxsvd.profiles.tru.products import (
     DenseRows,
     SparseRows,
     column_dots,
     combine,
     sweep_columns,
 )
-from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.sparse import SparseMatrix
-from fxsvd.operators.stored import StoredMatrix
-from fxsvd.operators.streamed import StreamedMatrix
+from fxsvd.profiles.tru.wrapping import DIVIDE, MULTIPLY, ONE, ROOT
 
 BlockProduct = Callable[[Ints], Ints]
 
@@ -62,7 +63,18 @@ def tru_product(matrix: StoredMatrix) -> BlockProduct:
     if isinstance(matrix, SparseMatrix):
         return SparseRows(matrix.indptr, matrix.indices, matrix.scaled).times
     assert isinstance(matrix, DenseMatrix)
-    return DenseRows(matrix.scaled).times
+    return dense_rows(matrix.scaled).times
+
+
+def dense_rows(matrix: Ints) -> DenseRows:
+    """A dense matrix, prepared for the current back end's products."""
+    return current_backend().choose(DenseRows, _load_tiled_rows)(matrix)
+
+
+def _load_tiled_rows() -> type[DenseRows]:
+    from fxsvd.profiles.tru.tiles import TiledRows
+
+    return TiledRows
 
 
 def _start_block(n: int, k: int) -> Ints:

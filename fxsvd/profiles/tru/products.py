@@ -1,20 +1,15 @@
-"""A matrix times a block in the Rust crate's arithmetic, by the fastest kernel that is exact."""
-
-from functools import cached_property
+"""A matrix times a block in the Rust crate's arithmetic."""
 
 import numpy as np
 
-from fxsvd.exact import wrapping
-from fxsvd.exact.backend import is_native
 from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.threads import map_ranges
-from fxsvd.exact.types import Cells, Ints
-
-# Narrower blocks would leave a register tile mostly empty.
-MIN_TILED_COLUMNS = 2
+from fxsvd.exact.types import Ints
+from fxsvd.profiles.tru import wrapping
 
 
-def _peak(array: Ints) -> int:
+def peak(array: Ints) -> int:
+    """The largest magnitude."""
     return max(int(array.max(initial=0)), -int(array.min(initial=0)))
 
 
@@ -23,25 +18,11 @@ class DenseRows:
 
     def __init__(self, matrix: Ints) -> None:
         self._matrix = for_kernel(matrix)
-        self._peak = _peak(matrix)
-
-    @cached_property
-    def _panels(self) -> Cells:
-        from fxsvd.exact.native import wrapping_tiles
-
-        return wrapping_tiles.pack(self._matrix)
+        self._peak = peak(matrix)
 
     def times(self, block: Ints) -> Ints:
         out = np.empty((len(self._matrix), block.shape[1]), dtype=np.int64)
-        block_peak = _peak(block)
-        small = wrapping.stays_small(self._peak, block_peak, len(block))
-        if small and is_native() and block.shape[1] >= MIN_TILED_COLUMNS:
-            from fxsvd.exact.native import wrapping_tiles
-
-            depth = wrapping_tiles.safe_depth(self._peak, block_peak)
-            if depth >= wrapping_tiles.MIN_DEPTH:
-                wrapping_tiles.multiply(self._panels, for_kernel(block), depth, out)
-                return out
+        small = wrapping.stays_small(self._peak, peak(block), len(block))
         columns = for_kernel(block.T)
 
         def multiply_rows(start: int, stop: int) -> None:
@@ -56,13 +37,13 @@ class SparseRows:
 
     def __init__(self, indptr: Ints, indices: Ints, values: Ints) -> None:
         self._indptr, self._indices, self._values = map(for_kernel, (indptr, indices, values))
-        self._peak = _peak(values)
-        self._longest_row = _peak(np.diff(indptr))
+        self._peak = peak(values)
+        self._longest_row = peak(np.diff(indptr))
 
     def times(self, block: Ints) -> Ints:
         block = for_kernel(block)
         out = np.zeros((len(self._indptr) - 1, block.shape[1]), dtype=np.int64)
-        small = wrapping.stays_small(self._peak, _peak(block), self._longest_row)
+        small = wrapping.stays_small(self._peak, peak(block), self._longest_row)
 
         def multiply_rows(start: int, stop: int) -> None:
             indptr, rows = self._indptr[start : stop + 1], out[start:stop]

@@ -10,6 +10,7 @@ matrix products of integers, which float64 carries exactly over `safe_depth` ter
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
-from fxsvd.exact.wrapping import HALF, ONE, low_half
+from fxsvd.profiles.tru.products import DenseRows, peak
+from fxsvd.profiles.tru.wrapping import HALF, ONE, low_half, stays_small
 
 ROWS, COLUMNS = 8, 4  # eight AVX2 accumulators
 MIN_DEPTH, MAX_DEPTH = 16, 256
+# Narrower blocks would leave a register tile mostly empty.
+MIN_COLUMNS = 2
 LOW, HIGH, BIAS = range(3)  # the planes of a packed matrix
 # Added to aₗ·bₗ ≥ -2^62, so that a logical shift floors it; AVX2 has no 64-bit arithmetic one.
 OFFSET = 1 << 62
@@ -168,3 +173,21 @@ def multiply(panels: Cells, block: Ints, depth: int, out: Ints) -> None:
         _multiply(panels[start // ROWS : -(-stop // ROWS)], ints, floats, depth, out[start:stop])
 
     map_ranges(multiply_rows, len(out), cost=0.2 * out.size * len(block), step=ROWS)
+
+
+class TiledRows(DenseRows):
+    """`DenseRows` on the native back end: in tiles wherever the operands are small enough."""
+
+    @cached_property
+    def _panels(self) -> Cells:
+        return pack(self._matrix)
+
+    def times(self, block: Ints) -> Ints:
+        block_peak = peak(block)
+        depth = safe_depth(self._peak, block_peak)
+        small = stays_small(self._peak, block_peak, len(block))
+        if not small or depth < MIN_DEPTH or block.shape[1] < MIN_COLUMNS:
+            return super().times(block)
+        out = np.empty((len(self._matrix), block.shape[1]), dtype=np.int64)
+        multiply(self._panels, for_kernel(block), depth, out)
+        return out
