@@ -5,8 +5,8 @@ import subprocess
 import sys
 import time
 
+import cases
 import numpy as np
-from inputs import shared_cases
 
 import fxsvd
 
@@ -14,7 +14,7 @@ K, EDGES_PER_NODE = 64, 5
 
 
 def measure(nodes: int, form: str) -> None:
-    cases, rng = shared_cases(), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     fxsvd.svd(cases.power_law_graph(rng, 2000, EDGES_PER_NODE), K)  # load the kernels
     a = cases.power_law_graph(rng, nodes, EDGES_PER_NODE)
     start = time.perf_counter()

@@ -1,12 +1,13 @@
 """Time `fxsvd.lobpcg` beside SciPy's, which is given the residual that fxsvd reached."""
 
+import contextlib
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import cases
 import numpy as np
 import scipy.sparse as sp
-from inputs import shared_cases
 from scipy.sparse.linalg import lobpcg
 from timing import best_peer_time, best_time
 
@@ -30,16 +31,9 @@ def workloads() -> Iterator[tuple[str, Any, int, bool]]:
         6,
         True,
     )
-    if cases := shared_cases():
-        once = cases.read_graph("ca-GrQc.txt")
-        links = ((once + once.T) > 0).astype(float)
-        weights = sp.diags_array(links.sum(axis=1) ** -0.5)
-        yield (
-            "ca-GrQc Laplacian",
-            (sp.eye_array(links.shape[0]) - weights @ links @ weights).tocsr(),
-            4,
-            False,
-        )
+    with contextlib.suppress(cases.MissingDataError):
+        links = cases.normalized(cases.read_graph("ca-GrQc.txt"))
+        yield "ca-GrQc Laplacian", (sp.eye_array(links.shape[0]) - links).tocsr(), 4, False
 
 
 def row(name: str, a: Any, k: int, jacobi: bool) -> str:

@@ -7,7 +7,7 @@ import sys
 from functools import partial
 from typing import Any
 
-from inputs import shared_cases
+import cases
 from timing import best_time
 
 import fxsvd
@@ -57,13 +57,10 @@ def measure(a: Any, k: int) -> list[str]:
 
 
 def main(*chosen: str) -> None:
-    if (cases := shared_cases()) is None:
-        sys.exit("the shared folder of workloads is absent")
     print("|", " | ".join(COLUMNS), "|")
     print("|" + "---|" * len(COLUMNS))
-    for name, build in cases.workloads(0).items():
-        if name in chosen or not chosen:
-            print("|", " | ".join([name, *measure(*build())]), "|", flush=True)
+    for name, a, k in cases.built(cases.workloads(0), chosen):
+        print("|", " | ".join([name, *measure(a, k)]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,11 @@
 
     python scripts/stress.py --count 2000                     # that many seeds for every job
     python scripts/stress.py lobpcg --first 17 --count 1      # one fault again
-    python scripts/stress.py --cases ../shared/cases.py       # the SVD meets `shortfalls` too
 
 It prints each fault and the counts, and exits 1 if there was a fault.
 """
 
 import os
-import runpy
 import sys
 import warnings
 from collections import Counter
@@ -250,7 +248,7 @@ def clauses(case: Case, result: Any, through_grid: bool) -> dict[str, Any]:
     return holds
 
 
-def faults(job: str, seed: int, counts: Counter[str], shortfalls: Any = None) -> list[str]:
+def faults(job: str, seed: int, counts: Counter[str]) -> list[str]:
     """What is wrong with one case. `counts` gains the matrices that each check saw."""
     case, found = make(job, seed), []
     checks = {*case.checks, *(["reference"] if seed % SMALL_EVERY == 0 else [])}
@@ -266,12 +264,6 @@ def faults(job: str, seed: int, counts: Counter[str], shortfalls: Any = None) ->
     if "verify" in checks:
         reports = (fxsvd.verify(*claim) for claim in each_matrix(case, result))
         found += [f"verify: {report.reason}" for report in reports if not report.ok]
-    if "verify" in checks and shortfalls and isinstance(result, fxsvd.Svd):
-        counts["shortfalls"] += size
-        for i in np.ndindex(case.matrix.shape[:-2]):
-            a, triples = case.matrix[i], [floats(x)[i] for x in (result.u, result.sigma, result.v)]
-            u, sigma, vt = np.linalg.svd(a, full_matrices=False)
-            found += shortfalls(a, len(triples[1]), triples, (u, sigma, vt.T))
     if "reference" in checks and solved(case, "reference").digest() != result.digest():
         found.append("the back ends differ")
     return found
@@ -285,13 +277,12 @@ def floats(value: Any) -> Any:
 @click.argument("jobs", nargs=-1, type=click.Choice(list(JOBS)))
 @click.option("--first", default=0, help="The first seed.")
 @click.option("--count", default=100, help="The seeds for each job.")
-@click.option("--cases", type=click.Path(exists=True), help="The shared cases.py.")
-def main(jobs: tuple[str, ...], first: int, count: int, cases: str | None) -> None:
-    shortfalls, failed = runpy.run_path(cases)["shortfalls"] if cases else None, False
+def main(jobs: tuple[str, ...], first: int, count: int) -> None:
+    failed = False
     for job in jobs or JOBS:
         counts: Counter[str] = Counter()
         for seed in range(first, first + count):
-            if found := faults(job, seed, counts, shortfalls):
+            if found := faults(job, seed, counts):
                 counts["FAULTS"], failed = counts["FAULTS"] + 1, True
                 click.echo(f"{job} {seed}: {'; '.join(found)}")
         click.echo(f"{job:18} " + ", ".join(f"{counts[name]} {name}" for name in sorted(counts)))

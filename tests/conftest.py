@@ -1,10 +1,8 @@
-import importlib.util
-from pathlib import Path
-
 import pytest
 from hypothesis import HealthCheck, settings
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+import benchmarks.cases
+from benchmarks.cases import SHARED, MissingDataError
 
 settings.register_profile(
     "seeded",
@@ -48,9 +46,15 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def cases(shared):
-    """The shared module of hard inputs, workloads and the accuracy contract."""
-    spec = importlib.util.spec_from_file_location("cases", shared / "cases.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def cases():
+    """The module of hard inputs, workloads and the accuracy contract."""
+    return benchmarks.cases
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip a test that reads a public data file, where that file is absent."""
+    try:
+        return (yield)
+    except MissingDataError as error:
+        pytest.skip(str(error))

@@ -16,10 +16,10 @@ def iterating(monkeypatch):
 def shortfalls(cases):
     """The clauses of the accuracy contract that a result for a float matrix breaks."""
 
-    def check(a, result):
+    def check(a, result, as_given=False):
         dense = a.toarray() if sp.issparse(a) else a
         found = result.u.to_float(), result.sigma.to_float(), result.v.to_float()
-        broken = cases.shortfalls(dense, len(found[1]), found, cases.oracle(dense))
+        broken = cases.shortfalls(dense, len(found[1]), found, as_given=as_given)
         return broken + ([] if result.converged else ["converged"])
 
     return check

@@ -5,6 +5,7 @@ import operator
 import pickle
 from decimal import ROUND_UP, Decimal, localcontext
 from fractions import Fraction
+from pathlib import Path
 
 import mpmath
 import numpy as np
@@ -18,6 +19,7 @@ from fxsvd.numbers.field import LIMIT, ONE, P
 from fxsvd.numbers.fx import Fx
 
 UNIT = Fx.from_scaled(1)
+CRATE = Path(__file__).parents[2] / "vectors" / "tru-0.1" / "crate.json"
 OPERATIONS = [operator.add, operator.sub, operator.mul, operator.truediv]
 widths = st.integers(0, 63).flatmap(lambda bits: st.integers(-(2**bits), 2**bits))
 numbers = widths.map(lambda x: Fx.from_scaled(max(-LIMIT, min(x, LIMIT))))
@@ -161,14 +163,20 @@ def test_exp_and_ln_at_the_ends():
     assert (Fx(0).exp(), Fx(1).ln(), Fx.from_scaled(-LIMIT).exp()) == (1, 0, 0)
 
 
-def test_the_crates_arithmetic_in_range(shared):
+def test_the_crates_arithmetic_in_range():
+    recorded = json.loads(CRATE.read_text())["cases"]
+    cases = {case["id"]: case["input"] | case["expected"] for case in recorded}
+
+    def numbers(name, *parts):
+        words = (" ".join(cases[name][part]["residues"]).split() for part in parts)
+        return [[Fx.from_raw(int(word, 16)) for word in row] for row in zip(*words, strict=True)]
+
+    assert all(max(a, Fx(0)).sqrt() == root for a, root in numbers("sqrt", "a", "result"))
     matched = 0
-    for row in json.loads((shared / "tru-0.1.json").read_text())["arithmetic"]:
-        a, b, *results, root = (Fx.from_raw(int(word, 16)) for word in row.split())
-        assert max(a, Fx(0)).sqrt() == root
-        for operation, right, result in zip(OPERATIONS, (b, b, b, abs(b)), results, strict=True):
-            defined = right or operation is not operator.truediv
-            if defined and abs(on_grid(operation(exact(a), exact(right)))) <= LIMIT:
-                assert operation(a, right) == result
+    for name, operation in zip(("add", "sub", "mul", "div"), OPERATIONS, strict=True):
+        for a, b, result in numbers(name, "a", "b", "result"):
+            defined = b or operation is not operator.truediv
+            if defined and abs(on_grid(operation(exact(a), exact(b)))) <= LIMIT:
+                assert operation(a, b) == result
                 matched += 1
     assert matched > 300

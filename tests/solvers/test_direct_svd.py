@@ -86,7 +86,7 @@ def test_grid_results_meet_the_contract(cases):
         scaled = np.rint(matrix / UNIT).astype(np.int64)
         a = scaled * UNIT
         found = tuple(x[0] * UNIT for x in grid_svd(scaled[None], k)[:3])
-        assert cases.shortfalls(a, k, found, cases.oracle(a)) == [], name
+        assert cases.shortfalls(a, k, found) == [], name
 
 
 @pytest.mark.parametrize("shape", [(5, 7), (7, 5), (1, 1)])
