@@ -6,7 +6,7 @@ import numpy as np
 
 from fxsvd.errors import FxValueError
 from fxsvd.exact.factor import for_kernel
-from fxsvd.exact.products import SparseMultiplier, exact_product, width_of
+from fxsvd.exact.products import exact_product, sparse_multiplier, width_of
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import WORD_BITS, WORD_MASK
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, out_of_range
@@ -66,7 +66,7 @@ def _times_sparse(a: Ints, matrix: Any) -> Ints:
     rows, columns = np.divmod(places, length)
     order = np.argsort(columns, kind="stable")
     starts = np.searchsorted(columns[order], np.arange(length + 1))
-    transpose = SparseMultiplier(starts, rows[order], entries[order], width_of(entries), 0)
+    transpose = sparse_multiplier(starts, rows[order], entries[order], width_of(entries), 0)
     sums = transpose.product(for_kernel(a.reshape(-1, depth)), width_of(a))
     return checked(round_words(sums.words, FRACTION_BITS).reshape(shape), "the product")
 
