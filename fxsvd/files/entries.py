@@ -69,7 +69,7 @@ class Entries:
             raise not_finite(self._entry(finite.argmin()))
         if self.repeats:
             note(f"added up entries that share a row and column ({self.repeats} repeated)")
-        values = shifted(self.values, scale + self.exponent, summed=self.repeats > 0)
+        values = times_power_of_two(self.values, scale + self.exponent, summed=self.repeats > 0)
         try:
             if self.places is None:
                 return FxArray.adopt(scaled_from(values, refuse_loss=True))
@@ -98,7 +98,7 @@ def fitting_scale_of(matrix: FxArray | SparseMatrix | StreamedMatrix) -> int:
 
 
 def magnitudes(values: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(np.abs(values.astype(np.longdouble)))
+    return np.asarray(np.abs(values.astype(np.float64)))
 
 
 def described(place: tuple[int, int], value: Any, exponent: int) -> str:
@@ -128,14 +128,14 @@ def _times(scale: int) -> str:
     return f" times 2^{scale}" if scale else ""
 
 
-def shifted(values: NDArray[Any], shift: int, *, summed: bool) -> NDArray[Any]:
+def times_power_of_two(values: NDArray[Any], shift: int, *, summed: bool) -> NDArray[Any]:
     """values·2^shift, in floats where they round as the exact values would, else in fractions.
 
     An entry that is `summed` matters at any size: huge ones can cancel, and tiny ones break ties.
     """
     if shift == 0 or not values.any():
         return values
-    floats = values.astype(np.promote_types(values.dtype, np.float64))
+    floats = values.astype(np.float64)
     sizes = np.abs(floats[floats != 0]) if summed else np.array([-floats.min(), floats.max()])
     high = int(np.frexp(sizes.max())[1])
     low = int(np.frexp(sizes.min())[1]) if summed else high

@@ -144,7 +144,7 @@ def _on_grid(
         )
 
     def prepare(values: Values) -> Values:
-        return entries.shifted(values, scale + exponent, summed=False)
+        return entries.times_power_of_two(values, scale + exponent, summed=False)
 
     def convert(values: Values) -> Ints:
         return scaled_from(prepare(values))
@@ -152,7 +152,8 @@ def _on_grid(
     pieces = source.pieces
     matrix = StreamedMatrix(source.shape, partial(source.tiles, convert), budget, source.sparse)
     try:
-        with np.errstate(over="ignore"):  # a NaN hides the size of its neighbours from `shifted`
+        # A NaN hides the size of its neighbours from `times_power_of_two`.
+        with np.errstate(over="ignore"):
             pieces.check_loss(matrix.mask, prepare)
     except FxFormatError:
         raise

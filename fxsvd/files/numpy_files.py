@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from fxsvd.errors import FxError, FxFormatError
+from fxsvd.exact.types import Ints
 from fxsvd.files.entries import Entries
 from fxsvd.files.limits import check_expansion, check_shape
 from fxsvd.numbers.messages import shown
@@ -94,6 +95,12 @@ def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 def _real(array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise FxFormatError(f"the array holds {shown(array.dtype)}, and fxsvd takes real numbers")
+    if array.dtype.itemsize > np.dtype(np.float64).itemsize:
+        # The header gives the size alone: 80 bits and padding on x86, and 128 bits on Arm.
+        raise FxFormatError(
+            "the array holds longdouble, whose bytes mean different numbers on different "
+            "machines; save array.astype(numpy.float64) on the machine that wrote it"
+        )
     return array
 
 
@@ -129,16 +136,25 @@ def _sparse(arrays: Arrays) -> Entries:
     else:
         raise ValueError(f"unknown format {layout}")
     found = matrix.tocoo()
-    return Entries(shape, found.data, (found.row.astype(np.int64), found.col.astype(np.int64)))
+    return _at_places(shape, found.data, found.row.astype(np.int64), found.col.astype(np.int64))
 
 
 def _diagonals(shape: tuple[int, ...], values: NDArray[Any], offsets: NDArray[Any]) -> Entries:
     """scipy's DIA form. Its own conversion takes time for every row of every diagonal."""
     if values.ndim != 2 or offsets.shape != values.shape[:1]:
         raise ValueError("there must be one offset for each diagonal")
-    if (abs(offsets.astype(float)) > 2 * max(shape)).any():
-        raise ValueError("an offset is far outside the matrix")
+    # scipy allows a diagonal that misses the matrix. Its offset could overflow below, so it goes.
+    crossing = (offsets > -shape[0]) & (offsets < shape[1])
+    values, offsets = values[crossing], offsets[crossing]
     columns = np.broadcast_to(np.arange(values.shape[1]), values.shape)
     rows = columns - offsets.astype(np.int64)[:, None]
     inside = (rows >= 0) & (rows < shape[0]) & (columns < shape[1])
-    return Entries(shape, values[inside], (rows[inside], columns[inside]))
+    return _at_places(shape, values[inside], rows[inside], columns[inside])
+
+
+def _at_places(shape: tuple[int, ...], values: NDArray[Any], rows: Ints, columns: Ints) -> Entries:
+    """Sparse entries. Booleans that share a place make one True, as in scipy's `toarray`."""
+    if values.dtype.kind == "b":
+        rows, columns = np.divmod(np.unique(rows[values] * shape[1] + columns[values]), shape[1])
+        values = np.ones(len(rows), bool)
+    return Entries(shape, values, (rows, columns))

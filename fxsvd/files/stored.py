@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from fxsvd.api.checks import choice
 from fxsvd.errors import FxFormatError, FxTypeError
@@ -11,14 +12,48 @@ from fxsvd.files.atomic import atomic_write
 from fxsvd.files.kinds import Storable, from_document, to_document
 from fxsvd.files.source import FilePath, Source, naming, read_bytes
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from scipy.sparse import sparray, spmatrix
+
+    from fxsvd.operators.base import Operator
+
 _JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")
 _WRITERS = {"json": containers.write_json, "binary": containers.write_binary}
 
 
-def save(path: FilePath, value: object, *, format: str | None = None) -> None:
-    """Store a dense or sparse matrix, an `Svd` or an `Eig` exactly. `path` is replaced atomically.
+def save(
+    path: FilePath,
+    value: "Storable | Operator | ArrayLike | sparray | spmatrix",
+    *,
+    format: Literal["json", "binary"] | None = None,
+) -> None:
+    """Store a matrix or a result exactly, for `load` to read on any machine.
 
-    `format` is "json" or "binary". By default it is JSON for a name that ends in .json.
+    Parameters
+    ----------
+    path : str or path-like
+        The file to write. It is replaced atomically, so a failure leaves the old one as it was.
+    value : Svd, Eig, array_like, scipy sparse matrix, or dense or sparse Operator
+        What to store. Numbers that are not yet in fixed point are rounded as by `asarray`.
+    format : {"json", "binary"}, optional
+        By default JSON for a name that ends in .json, and binary for any other.
+
+    Raises
+    ------
+    FxTypeError
+        If `value` is a lazy operator, or holds something other than real numbers.
+    FxOverflowError, FxPrecisionError
+        If a matrix is too large or too small for fixed point.
+    OSError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> result = fxsvd.svd([[3, 0], [0, 2]], 1)
+    >>> fxsvd.save("result.json", result)
+    >>> fxsvd.load("result.json").digest() == result.digest()
+    True
     """
     if not isinstance(path, str | os.PathLike):
         raise FxTypeError(f"path is a {type(path).__name__}; call save(path, value)")
@@ -31,7 +66,31 @@ def save(path: FilePath, value: object, *, format: str | None = None) -> None:
 
 
 def load(source: Source) -> Storable:
-    """What `save` stored, from a path or binary stream. A damaged file is refused."""
+    """Read back what `save` stored, bit for bit.
+
+    Parameters
+    ----------
+    source : str, path-like or binary stream
+        A file in the stored form, JSON or binary, gzipped or not. `read_matrix` reads other files.
+
+    Returns
+    -------
+    FxArray, SparseMatrix, Svd or Eig
+        A dense array, a sparse operator or a result, whichever was saved.
+
+    Raises
+    ------
+    FxFormatError
+        If the file is not in the stored form, is damaged or cut short, or has an unknown version.
+    OSError
+        If the file cannot be read.
+
+    Examples
+    --------
+    >>> fxsvd.save("matrix.fx", [[1.5, 0], [0, 2]])
+    >>> fxsvd.load("matrix.fx").to_float().tolist()
+    [[1.5, 0.0], [0.0, 2.0]]
+    """
     with naming(source):
         return from_bytes(read_bytes(source))
 

@@ -29,7 +29,7 @@ def digest(data, **options):
 
 
 def test_one_digest_whichever_way_a_matrix_arrives():
-    arrays = [MATRIX.astype(kind) for kind in ("u1", ">i4", "f2", ">f8", np.longdouble)]
+    arrays = [MATRIX.astype(kind) for kind in ("u1", ">i4", "f2", ">f8")]
     files = [written(np.save, array) for array in [*arrays, np.asfortranarray(MATRIX)]]
     files += [written(np.savez_compressed, MATRIX), written(np.savetxt, MATRIX)]
     for layout in ("csr", "csc", "coo", "bsr", "dia"):
@@ -44,6 +44,37 @@ def test_one_digest_whichever_way_a_matrix_arrives():
 def test_large_integers_are_scaled_exactly():
     data = written(np.save, np.array([[2**62 + 1, -(2**63)]]))
     assert read_matrix(io.BytesIO(data), scale=-33).scaled.tolist() == [[2**61 + 1, -(2**62)]]
+
+
+@pytest.mark.parametrize("offset", [2, 7, -2, -7, 2**31 - 1, -(2**31)])
+def test_a_diagonal_outside_the_matrix_holds_nothing(offset):
+    matrix = scipy.sparse.dia_array((np.ones((2, 2)), [0, offset]), shape=(2, 2))
+    assert digest(written(scipy.sparse.save_npz, matrix)) == as_operator(np.eye(2)).digest()
+
+
+def test_repeated_booleans_mean_what_toarray_means():
+    values, columns = np.array([True, True, False, True, False]), [1, 1, 0, 0, 1]
+    for matrix in (
+        scipy.sparse.coo_array((values, ([0, 0, 1, 1, 1], columns))),
+        scipy.sparse.csr_array((values, columns, [0, 2, 5])),
+        scipy.sparse.csc_array((values, columns, [0, 2, 5])),
+        scipy.sparse.bsr_array((values.reshape(-1, 1, 1), columns, [0, 2, 5])),
+    ):
+        assert matrix.toarray().tolist() == [[0, 1], [1, 0]]
+        expected = as_operator(matrix.toarray()).digest()
+        assert digest(written(scipy.sparse.save_npz, matrix)) == expected
+
+
+@pytest.mark.skipif(np.dtype(np.longdouble).itemsize == 8, reason="longdouble is float64 here")
+def test_longdouble_is_refused_since_its_bytes_depend_on_the_machine(tmp_path):
+    wide = MATRIX.astype(np.longdouble)
+    sparse = written(scipy.sparse.save_npz, scipy.sparse.csr_array(wide))
+    for data in (written(np.save, wide), written(np.savez, wide), sparse):
+        with pytest.raises(FxFormatError, match=r"longdouble.*float64"):
+            digest(data)
+    np.save(tmp_path / "wide.npy", wide)
+    with pytest.raises(FxFormatError, match="longdouble"):
+        read_matrix(tmp_path / "wide.npy", memory="64MB")
 
 
 def claiming(shape):
