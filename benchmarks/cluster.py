@@ -21,8 +21,8 @@ import scipy.sparse
 from distributed import Client, LocalCluster, wait
 
 import fxsvd
-from fxsvd.solvers.subspace.gram import Gram
-from fxsvd.solvers.subspace.iteration import first_columns
+from fxsvd.profiles.fx1.subspace.gram import Gram
+from fxsvd.profiles.fx1.subspace.iteration import first_columns
 
 DENSE_K, GRAPH_K, CHUNKS = 100, 32, 8
 

@@ -38,6 +38,8 @@ _HOMES = {
     "Eig": "api.eig_result",
     "eigh": "api.eigh",
     "lobpcg": "api.lobpcg",
+    "Report": "verification.report",
+    "ReadWarning": "files.options",
     "Witness": "api.verify",
     "check_witness": "api.verify",
     "verify": "api.verify",
@@ -56,6 +58,7 @@ if TYPE_CHECKING:
     from fxsvd.api.svd_result import Svd
     from fxsvd.api.top_svd import top_svd
     from fxsvd.api.verify import Witness, check_witness, verify, witness
+    from fxsvd.files.options import ReadWarning
     from fxsvd.files.read import read_matrix
     from fxsvd.files.stored import load, save
     from fxsvd.numbers.array import FxArray, asarray
@@ -63,6 +66,7 @@ if TYPE_CHECKING:
     from fxsvd.operators.base import Operator
     from fxsvd.operators.build import diagonal, operator, sparse
     from fxsvd.solvers.progress import Progress
+    from fxsvd.verification.report import Report
 else:
 
     def __getattr__(name: str) -> object:
@@ -95,6 +99,8 @@ __all__ = [
     "FxZeroDivisionError",
     "Operator",
     "Progress",
+    "ReadWarning",
+    "Report",
     "Svd",
     "Witness",
     "asarray",

@@ -19,18 +19,18 @@ import numpy as np
 from fxsvd.exact.settings import NATIVE, REFERENCE, settings
 
 ROOT = Path(__file__).resolve().parents[1]
-SOLVERS = ("svd.py", "orthonormal.py", "chebyshev.py", "subspace/*.py", "lobpcg/*.py")
-FILES = sorted(str(path) for name in SOLVERS for path in (ROOT / "fxsvd/solvers").glob(name))
+SOLVERS = (
+    "solvers/driver.py",
+    *(f"profiles/fx1/{name}.py" for name in ("rules", "orthonormal", "chebyshev", "*/*")),
+)
+FILES = sorted(str(path) for name in SOLVERS for path in (ROOT / "fxsvd").glob(name))
 ITERATING = ("svd", "top_svd", "lobpcg", "block.orthonormalized", "block.triangle")
 
 Arc = tuple[str, int, int]
 
 
 def meter() -> coverage.Coverage:
-    measured = coverage.Coverage(data_file=None, branch=True, include=FILES, config_file=False)
-    # Where a matrix is kept is no part of a profile.
-    measured.exclude(r"if .*(workers|StreamedMatrix\)):")
-    return measured
+    return coverage.Coverage(data_file=None, branch=True, include=FILES, config_file=False)
 
 
 def missed(measured: coverage.Coverage) -> set[Arc]:

@@ -3,19 +3,33 @@
 import warnings
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from fxsvd.errors import ConvergenceError, ConvergenceWarning, FxTypeError, FxValueError
+from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.field import ONE
+from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.messages import shown
+from fxsvd.profiles.profile import Profile
+from fxsvd.profiles.registry import PROFILES
 
-if TYPE_CHECKING:
-    from fxsvd.api.eig_result import Eig
-    from fxsvd.api.svd_result import Svd
 
-Result = TypeVar("Result", "Svd", "Eig")
+class _Reached(Protocol):
+    """What `Svd` and `Eig` both say of an iterative solve."""
+
+    @property
+    def converged(self) -> bool | None: ...
+
+    @property
+    def iterations(self) -> int | None: ...
+
+    @property
+    def residual(self) -> Fx | FxArray | None: ...
+
+
+Result = TypeVar("Result", bound=_Reached)
 
 
 def whole_number(name: str, value: object, minimum: int = 0) -> int:
@@ -31,6 +45,11 @@ def whole_number(name: str, value: object, minimum: int = 0) -> int:
 def choice(name: str, value: object, options: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in options:
         raise FxValueError(f"{name} is {shown(value)}; choose from {', '.join(map(repr, options))}")
+
+
+def profile_named(name: str) -> Profile:
+    choice("profile", name, tuple(PROFILES))
+    return PROFILES[name]
 
 
 def function(name: str, value: object, optional: bool = False) -> None:

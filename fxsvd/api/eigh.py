@@ -11,7 +11,8 @@ from fxsvd.api.symmetry import slack_bits, symmetric_dense
 from fxsvd.errors import FxValueError
 from fxsvd.exact.settings import interpret_if_sooner, with_settings
 from fxsvd.numbers.array import FxArray
-from fxsvd.operators.build import dense_input
+from fxsvd.operators.build import dense_input, dense_or_stack
+from fxsvd.profiles.registry import FX1
 from fxsvd.solvers.direct.symmetric import METHODS, check_order, grid_eigenpairs
 from fxsvd.solvers.signs import SIGN_RULES
 
@@ -42,8 +43,10 @@ def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
         values=FxArray.adopt(values.reshape(*stack, order)),
         vectors=FxArray.adopt(vectors.reshape(scaled.shape)),
         converged=True,
-        profile="fx1",
-        origin=Origin("eigh", {"method": method, "sign": sign}, input_digest(scaled)),
+        profile=FX1.name,
+        origin=Origin(
+            "eigh", {"method": method, "sign": sign}, input_digest(dense_or_stack(scaled))
+        ),
     )
 
 

@@ -18,11 +18,11 @@ from fxsvd.numbers.messages import range_error
 from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_operator, dense_input, diagonal, is_array
 from fxsvd.operators.grid import on_grid
-from fxsvd.operators.stored import StoredMatrix
+from fxsvd.profiles.fx1.lobpcg.iteration import DEFAULT_ITERS, Pairs, columns_for, smallest
+from fxsvd.profiles.fx1.lobpcg.preconditioners import jacobi
+from fxsvd.profiles.registry import FX1
 from fxsvd.solvers.direct.symmetric import check_order, grid_eigenpairs
-from fxsvd.solvers.lobpcg.iteration import DEFAULT_ITERS, Pairs, columns_for, smallest
-from fxsvd.solvers.lobpcg.preconditioners import jacobi
-from fxsvd.solvers.memory import check_memory
+from fxsvd.solvers.memory import check_whole_space
 from fxsvd.solvers.progress import Watcher
 from fxsvd.solvers.residual import residual_norms
 from fxsvd.solvers.signs import SC1, column_signs
@@ -61,10 +61,10 @@ def lobpcg(
     n, converged, iterations = matrix.shape[0], True, 0
     if (k := min(k, n)) == 0:
         values, vectors = np.zeros(0, np.int64), np.zeros((n, 0), np.int64)
-    elif columns_for(k, n) == n and isinstance(matrix, StoredMatrix):
+    elif columns_for(k, n) == n and matrix.entries is not None:
         check_order(n, "qr")
-        check_memory(12 * n * n, f"the whole space, which k = {k} takes,")
-        (values,), (vectors,) = grid_eigenpairs(matrix.dense_rows(0, n)[None], "qr", SC1)
+        check_whole_space(n, k)
+        (values,), (vectors,) = grid_eigenpairs(matrix.entries.dense_rows(0, n)[None], "qr", SC1)
         values, vectors = values[:k], np.ascontiguousarray(vectors[:, :k])
     else:
         bound = DEFAULT_ITERS if iters is None else iters
@@ -78,7 +78,7 @@ def lobpcg(
         converged=converged,
         iterations=iterations,
         residual=Fx.from_scaled(residual),
-        profile="fx1",
+        profile=FX1.name,
         origin=Origin("lobpcg", parameters, given.digest()),
     )
     return settle(result, iters)
@@ -96,9 +96,11 @@ def _preconditioner(precond: object, matrix: Operator) -> Operator | None:
         return None
     if isinstance(precond, str):
         choice("precond", precond, ("jacobi",))
-        if not isinstance(matrix, StoredMatrix):
+        if matrix.entries is None:
             raise FxValueError('"jacobi" needs a stored matrix; give precond the diagonal itself')
-        _refuse_below(0, entries := matrix.diagonal(), "A's diagonal", "A is not semidefinite")
+        _refuse_below(
+            0, entries := matrix.entries.diagonal(), "A's diagonal", "A is not semidefinite"
+        )
         return jacobi(entries)
     if is_array(precond) and (entries := dense_input("precond", precond)).ndim == 1:
         _refuse_below(1, entries, "precond", "a preconditioner must be positive on the grid")

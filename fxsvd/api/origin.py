@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from fxsvd.exact.settings import interpret_if_sooner, with_settings
-from fxsvd.exact.types import Ints
-from fxsvd.numbers.array import FxArray
-from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.stack import Stack
 
 Digest = str | Callable[[], str] | None
 
 # Hashing a matrix this small would cost as much as solving it, and keeping a copy costs little.
 DEFERRED_ENTRIES = 1024
+# The reference back end hashes about this many entries in the time of one multiplication.
+ENTRIES_HASHED_FOR_A_PRODUCT = 16
 
 
 class _DeferredDigest:
@@ -42,17 +42,14 @@ class Origin:
     """The matrix was multiplied by 2^scale as it was read."""
 
 
-def input_digest(given: Ints | Operator) -> Digest:
-    """The digest of an operator, or of the scaled integers of a matrix or a stack."""
-    scaled = given.scaled if type(given) is DenseMatrix else given
-    if not isinstance(scaled, Operator) and scaled.size <= DEFERRED_ENTRIES:
-        return partial(_array_digest, scaled.copy())
-    return given.digest() if isinstance(given, Operator) else _array_digest(given)
+def input_digest(given: Operator | Stack) -> Digest:
+    """The digest of an operator or a stack, or for a small one a function that finds it."""
+    if isinstance(given, DenseMatrix | Stack) and given.scaled.size <= DEFERRED_ENTRIES:
+        return partial(_later_digest, given.copy())
+    return given.digest()
 
 
 @with_settings
-def _array_digest(scaled: Ints) -> str:
-    if scaled.ndim > 2:
-        return digest_arrays("stack", FxArray.adopt(scaled))
-    interpret_if_sooner(scaled.size // 16)
-    return DenseMatrix(scaled).digest()
+def _later_digest(given: DenseMatrix | Stack) -> str:
+    interpret_if_sooner(given.scaled.size // ENTRIES_HASHED_FOR_A_PRODUCT)
+    return given.digest()

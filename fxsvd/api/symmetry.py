@@ -11,7 +11,7 @@ from fxsvd.exact.logarithm import BIT
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import ONE
 from fxsvd.numbers.fx import Fx
-from fxsvd.operators.base import Operator
+from fxsvd.operators.base import Operator, unsupported
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.grid import log_norms
 from fxsvd.operators.sparse import SparseMatrix
@@ -35,9 +35,7 @@ def symmetric_operator(matrix: Operator, bits: int) -> Operator:
     """A stored matrix made symmetric, or a composed one that has been checked on a probe."""
     if matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
         raise FxValueError(f"A has shape {matrix.shape}, and must be square and not empty")
-    if matrix.workers:
-        from fxsvd.operators.cluster.matrix import unsupported
-
+    if matrix.on_cluster:
         raise unsupported("lobpcg")
     if isinstance(matrix, StreamedMatrix):
         return symmetric_streamed(matrix, bits)

@@ -13,6 +13,7 @@ from fxsvd.cli.matrix_input import Command, MatrixInput
 from fxsvd.cli.progress import Watcher
 from fxsvd.cli.status import Exit, Failure
 from fxsvd.errors import ConvergenceError, ConvergenceWarning
+from fxsvd.profiles.registry import DEFAULT_PROFILE, PROFILES
 
 if TYPE_CHECKING:
     from fxsvd.api.eig_result import Eig
@@ -89,7 +90,9 @@ def solve_and_report(
     trace = watcher.digests if output.trace else None
     click.echo(as_json(matrix, result, trace) if output.as_json else as_table(matrix, result))
     if result.converged is False:
-        remedy = "raise --iters" + (" or use --profile fx1" if result.profile == "tru-0.1" else "")
+        remedy = "raise --iters"
+        if result.profile is not None and not PROFILES[result.profile].accurate:
+            remedy += f" or use --profile {DEFAULT_PROFILE}"
         raise Failure(Exit.NOT_CONVERGED, f"the result has not converged; {remedy}")
 
 

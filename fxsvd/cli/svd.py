@@ -5,6 +5,7 @@ import click
 from fxsvd.cli.matrix_input import COUNT, MatrixInput, matrix_input
 from fxsvd.cli.output import Output, result_output, solve_and_report
 from fxsvd.cli.scheduler import connected, scheduler_option
+from fxsvd.profiles.registry import DEFAULT_PROFILE, PROFILES, ProfileName
 
 
 @click.command()
@@ -12,9 +13,10 @@ from fxsvd.cli.scheduler import connected, scheduler_option
 @click.option("--iters", type=COUNT, metavar="N", help="A bound on the iterations.")
 @click.option(
     "--profile",
-    type=click.Choice(["fx1", "tru-0.1"]),
-    default="fx1",
-    help="fx1, the default, is accurate. tru-0.1 gives the Rust crate's bits and needs --iters.",
+    type=click.Choice(list(PROFILES)),
+    default=DEFAULT_PROFILE,
+    show_default=True,
+    help=" ".join(f"{profile.name} {profile.summary}." for profile in PROFILES.values()),
 )
 @scheduler_option
 @result_output
@@ -23,7 +25,7 @@ def svd(
     source: MatrixInput,
     k: int,
     iters: int | None,
-    profile: str,
+    profile: ProfileName,
     scheduler: str | None,
     output: Output,
 ) -> None:
@@ -34,10 +36,15 @@ def svd(
     """
     from fxsvd.api.svd import svd as solve
 
-    if profile == "tru-0.1" and iters is None:
-        raise click.UsageError("--profile tru-0.1 runs a fixed number of iterations; pass --iters")
-    if profile == "tru-0.1" and scheduler is not None:
-        raise click.UsageError("--profile tru-0.1 does not run on a cluster; leave out --scheduler")
+    chosen = PROFILES[profile]
+    if chosen.fixed_iterations and iters is None:
+        raise click.UsageError(
+            f"--profile {profile} runs a fixed number of iterations; pass --iters"
+        )
+    if not chosen.runs_on_cluster and scheduler is not None:
+        raise click.UsageError(
+            f"--profile {profile} does not run on a cluster; leave out --scheduler"
+        )
     with connected(scheduler) as placed:
         solve_and_report(
             source,
@@ -45,5 +52,5 @@ def svd(
                 placed(matrix), k, iters, profile=profile, progress=watcher
             ),
             output,
-            steps=iters if profile == "tru-0.1" else None,
+            steps=iters if chosen.fixed_iterations else None,
         )

@@ -57,8 +57,8 @@ def check(folder: Path | None, only: str, device: str | None) -> None:
 def regen(folder: Path | None, only: str, accept: bool) -> None:
     """Recompute the expected values on the reference back end.
 
-    New cases are filled in. Nothing is written if an fx1 result fails the float oracle, or if a
-    recorded value would change and --accept is not given.
+    New cases are filled in. Nothing is written if an accurate profile's result fails the float
+    oracle, or if a recorded value would change and --accept is not given.
     """
     from fxsvd.golden.regenerate import regenerated
     from fxsvd.golden.suites import read_suites

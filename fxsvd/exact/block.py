@@ -25,14 +25,6 @@ FULL = 61
 # A product's top word seldom holds more bits than this below its leading one.
 MOST_BITS_FROM_ONE_WORD = 40
 
-WIDTHS = (12, 25, 38, 51, FULL)
-"""The widths that solvers use. Each of the first four fills a whole number of limbs."""
-
-
-def width_for(bits: int) -> int:
-    """The least of `WIDTHS` that has `bits` bits, or else the greatest."""
-    return next((width for width in WIDTHS if width >= bits), FULL)
-
 
 class Block:
     """Vectors ints[j]·2^exponents[j], one to a row, with no integer above 2^bits in magnitude.

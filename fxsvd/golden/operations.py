@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fxsvd import tru
+from fxsvd.api.checks import profile_named
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.eigh import eigh
 from fxsvd.api.lobpcg import lobpcg
@@ -22,7 +23,8 @@ from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.operators.build import as_operator
 from fxsvd.operators.grid import log_norms, on_grid
-from fxsvd.solvers.orthonormal import Triangle, normalized, orthonormalized, projected_out
+from fxsvd.profiles.fx1.orthonormal import Triangle, normalized, orthonormalized, projected_out
+from fxsvd.profiles.registry import DEFAULT_PROFILE
 from fxsvd.solvers.signs import SIGN_RULES, column_signs
 from fxsvd.solvers.start import StartVectors
 
@@ -86,15 +88,9 @@ def _traced(solver: Callable[..., Svd | Eig]) -> Operation:
 
 def _top_svd(matrix: FxArray, transpose: FxArray | None = None, **options: Any) -> Svd:
     forward, backward = matrix, matrix.T if transpose is None else transpose
-    if options.get("profile") == "tru-0.1":
-        return top_svd(
-            len(matrix),
-            lambda x: tru.matvec(forward, x),
-            lambda y: tru.matvec(backward, y),
-            **options,
-        )
+    times = profile_named(options.get("profile", DEFAULT_PROFILE)).rules.matvec
     shape = matrix.shape[0], matrix.shape[1]
-    return top_svd(shape, lambda x: forward @ x, lambda y: backward @ y, **options)
+    return top_svd(shape, lambda x: times(forward, x), lambda y: times(backward, y), **options)
 
 
 def _derived(name: str) -> Operation:

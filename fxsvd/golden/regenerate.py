@@ -31,7 +31,7 @@ def regenerated(suite: Suite, only: str = "") -> Regenerated:
     for name, case in () if suite.frozen else new.suite.cases(only):
         with settings(backend=REFERENCE):
             outputs = run_case(name, case)
-            if suite.path.parent.name == "fx1" and "error" not in outputs:
+            if suite.profile.accurate and "error" not in outputs:
                 broken = shortfalls(case["operation"], decoded(case["input"]), outputs)
                 new.faults.extend(f"{name}: {clause}" for clause in broken)
         old, case["expected"] = case.get("expected"), encoded(outputs)

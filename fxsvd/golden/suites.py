@@ -7,6 +7,8 @@ from pathlib import Path
 
 from fxsvd.errors import FxFormatError, FxValueError
 from fxsvd.golden.values import Json
+from fxsvd.profiles.profile import Profile
+from fxsvd.profiles.registry import PROFILES
 
 SCHEMA = "fxsvd-vectors-1"
 _WIDTH = 120
@@ -26,6 +28,15 @@ class Suite:
     @property
     def name(self) -> str:
         return f"{self.path.parent.name}/{self.path.stem}"
+
+    @property
+    def profile(self) -> Profile:
+        """The profile whose folder holds the file."""
+        if (name := self.path.parent.name) not in PROFILES:
+            raise FxValueError(
+                f"{self.path} is not in a profile's folder; use one of {', '.join(PROFILES)}"
+            )
+        return PROFILES[name]
 
     @property
     def frozen(self) -> bool:

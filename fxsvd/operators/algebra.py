@@ -58,3 +58,13 @@ def power(base: Operator, exponent: object) -> Operator:
         return diagonal(FxArray.adopt(np.full(base.shape[0], ONE)))
     # Halving keeps the nesting shallow. The factors are applied in turn however they are grouped.
     return base if count == 1 else Product(power(base, count // 2), power(base, count - count // 2))
+
+
+class OperatorAlgebra:
+    """These functions, as `Operator` calls them."""
+
+    matmul = staticmethod(matmul)
+    reversed_matmul = staticmethod(reversed_matmul)
+    add = staticmethod(add)
+    multiply = staticmethod(multiply)
+    power = staticmethod(power)

@@ -16,6 +16,7 @@ from fxsvd.operators.budget import DENSE_BYTES, streaming_budget
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.mapped import streamed_memmap
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.stack import Stack
 from fxsvd.operators.stored import check_shape
 
 
@@ -55,6 +56,17 @@ def as_operator(A: Any) -> Operator:
     if isinstance(A, np.memmap) and (streamed := _streamed(A, None)):
         return streamed
     return DenseMatrix(dense_input("A", A))
+
+
+def rounded_to_grid(A: object) -> Operator | Stack:
+    """`as_operator`, for input that may also be a stack (…, m, n) of dense matrices."""
+    if not is_array(A) or is_mapped(A):
+        return as_operator(A)
+    return dense_or_stack(dense_input("A", A))
+
+
+def dense_or_stack(scaled: Ints) -> DenseMatrix | Stack:
+    return Stack(scaled) if scaled.ndim > 2 else DenseMatrix(scaled)
 
 
 def dense_input(name: str, x: object) -> Ints:

@@ -11,7 +11,7 @@ from fxsvd.exact.logarithm import BIT, NOTHING, lg, whole_bits
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.fx import Fx
-from fxsvd.operators.base import Operator, tagged_digest
+from fxsvd.operators.base import Host, Operator, tagged_digest
 from fxsvd.operators.grid import block_of_columns, log_norms, on_grid
 from fxsvd.operators.stored import StoredMatrix
 
@@ -43,7 +43,6 @@ class Composed(Operator):
 
     def __init__(self, shape: tuple[int, int], *parts: Operator) -> None:
         self.shape, self._parts = shape, parts
-        self.workers = parts[0].workers or parts[-1].workers
         nested = [part for part in parts if isinstance(part, Composed)]
         self._depth: int = 1 + max((part._depth for part in nested), default=0)
         self._factors: int = len(parts) + sum(part._factors - 1 for part in nested)
@@ -60,6 +59,13 @@ class Composed(Operator):
     @cached_property
     def all_sparse(self) -> bool:
         return all(part.all_sparse for part in self._parts)
+
+    @cached_property
+    def host(self) -> Host | None:
+        return self._parts[0].host or self._parts[-1].host
+
+    def check_cancellation(self, norm: int) -> None:
+        check_cancellation(self.scale, norm)
 
     def _digest_of(self, tag: str, *extra: bytes) -> str:
         return tagged_digest(tag, *extra, *(bytes.fromhex(part.digest()) for part in self._parts))

@@ -40,7 +40,13 @@ class DenseMatrix(StoredMatrix):
         return np.nonzero(rows)[1], rows[rows != 0]
 
     def restricted(self, rows: Ints, columns: Ints) -> "DenseMatrix":
-        return DenseMatrix(self.scaled[np.ix_(rows, columns)])
+        return DenseMatrix(self.scaled[np.ix_(rows, columns)], self.exponent)
+
+    def arrays(self, purpose: str) -> Ints:
+        return self.scaled
+
+    def copy(self) -> "DenseMatrix":
+        return DenseMatrix(self.scaled.copy(), self.exponent)
 
     def diagonal(self) -> Ints:
         return self.scaled.diagonal()

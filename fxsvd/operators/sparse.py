@@ -8,6 +8,7 @@ from fxsvd.exact.interface import Multiplier
 from fxsvd.exact.products import sparse_multiplier
 from fxsvd.exact.squares import row_squares
 from fxsvd.exact.types import Ints
+from fxsvd.operators.base import CompressedRows
 from fxsvd.operators.stored import Census, StoredMatrix
 
 
@@ -56,6 +57,9 @@ class SparseMatrix(StoredMatrix):
         return SparseMatrix(
             (len(rows), len(columns)), indptr, renumbered[self.indices], self.scaled
         )
+
+    def arrays(self, purpose: str) -> CompressedRows:
+        return CompressedRows(self.indptr, self.indices, self.scaled)
 
     def diagonal(self) -> Ints:
         entries = np.zeros(self.shape[0], np.int64)

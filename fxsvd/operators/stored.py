@@ -19,11 +19,12 @@ from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.matmul import checked, round_words
-from fxsvd.operators.base import Operator, tagged_digest
+from fxsvd.operators.base import CompressedRows, Operator, tagged_digest
 
 MAX_SIDE = 1 << 26
 LEAF_ROWS = 64
-# From this width up, products use the matrix's own entries; below it, entries rounded to the width.
+# From this width up, `times` uses the matrix's own entries; below it, entries rounded to the width.
+# That is part of the definition of `times` (specs/operators.md), on which frozen profiles rest.
 EXACT_FROM = 38
 _GRAM_CELLS = 1 << 22
 
@@ -81,7 +82,19 @@ class StoredMatrix(Operator):
         """The largest sum of squared entries in any row."""
 
     @abstractmethod
+    def arrays(self, purpose: str) -> Ints | CompressedRows:
+        """All the entries, in this process. `purpose` names the work if they do not fit."""
+
+    @abstractmethod
     def _new_multiplier(self, width: int, shift: int) -> Multiplier: ...
+
+    @property
+    def entries(self) -> Self:
+        return self
+
+    def occupancy(self) -> tuple[Ints, Ints]:
+        """For the rows and for the columns, a number that is zero only for an empty one."""
+        return self.census.row_counts, self.census.occupied
 
     @cached_property
     def T(self) -> Self:

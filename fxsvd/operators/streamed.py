@@ -11,6 +11,7 @@ from fxsvd.exact.interface import Multiplier
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import WORD_BITS, Wide, carry, words_for
 from fxsvd.operators import tiles as views
+from fxsvd.operators.base import CompressedRows
 from fxsvd.operators.budget import DENSE_BYTES, SPARSE_BYTES, Budget
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
@@ -86,6 +87,9 @@ class StreamedMatrix(StoredMatrix):
         """The whole matrix in memory, for work that cannot be streamed."""
         self.budget.check(self._loaded_bytes, f"{purpose} takes the whole matrix in memory, which")
         return self._band(range(self.shape[0]))
+
+    def arrays(self, purpose: str) -> Ints | CompressedRows:
+        return self.loaded(purpose).arrays(purpose)
 
     def dense_rows(self, start: int, stop: int) -> Ints:
         # Only the direct solvers ask, and they work on several copies.

@@ -10,6 +10,13 @@ from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.operators.base import Operator
 from fxsvd.operators.grid import block_of_columns
+from fxsvd.solvers.direct.svd import GridTriples
+
+
+def measured(matrix: Operator, u: Ints, sigma: Ints, v: Ints) -> GridTriples:
+    """The triples, each with the larger of its two residuals."""
+    sides = residual_norms(matrix, v, sigma, u), residual_norms(matrix.T, u, sigma, v)
+    return GridTriples(u, sigma, v, np.maximum(*sides))
 
 
 def residual_norms(matrix: Operator, x: Ints, values: Ints, y: Ints) -> Ints:

@@ -1,17 +1,14 @@
-"""The pseudo-random vectors that solvers start from (specs/start-block.md)."""
+"""The pseudo-random vectors that solvers start from (specs/blocks.md)."""
 
 import hashlib
 import struct
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fxsvd.exact.block import Block
 from fxsvd.exact.types import Ints
-
-if TYPE_CHECKING:
-    from fxsvd.operators.cluster.workers import Workers
+from fxsvd.operators.base import Operator
 
 WIDTH = 12
 # Each run of this many entries has its own stream, so part of a vector can be made alone.
@@ -22,22 +19,19 @@ class StartVectors:
     """An endless sequence of vectors that nobody can know before the key is fixed."""
 
     def __init__(
-        self, key: str, tag: str = "fxsvd start 1", workers: "Workers | None" = None
+        self, key: str, tag: str = "fxsvd start 1", beside: Operator | None = None
     ) -> None:
+        """`key` is in hex. The vectors are made where the products of `beside` run."""
+        self.key, self.beside = key, beside
         self._prefix, self._used = tag.encode() + b"\0" + bytes.fromhex(key), 0
-        self.workers = workers
 
     def take(self, count: int, length: int) -> Block:
-        """The next `count` vectors, made on the workers if there are any."""
-        vectors = range(self._used, self._used + count)
+        """The next `count` vectors."""
+        make = partial(_entries, self._prefix, range(self._used, self._used + count))
         self._used += count
-        if self.workers:
-            from fxsvd.operators.cluster.block import SpreadBlock
-
-            entries = partial(_entries, self._prefix, vectors)
-            return SpreadBlock.generated(self.workers, entries, count, length, WIDTH)
-        ints = _entries(self._prefix, vectors, range(length))
-        return Block(ints, np.zeros(count, np.int64), WIDTH)
+        if self.beside is not None:
+            return self.beside.new_block(make, count, length, WIDTH)
+        return Block(make(range(length)), np.zeros(count, np.int64), WIDTH)
 
 
 def _entries(prefix: bytes, vectors: range, part: range) -> Ints:

@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 import fxsvd
-from fxsvd.solvers import svd as routing
+from fxsvd.profiles.fx1 import rules as routing
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def test_a_bound_that_runs_out_warns_and_tells_the_truth(on_grid, iters):
 
 
 def test_without_a_bound_failure_is_an_error_with_the_partial_result(monkeypatch):
-    monkeypatch.setattr("fxsvd.api.profiles.DEFAULT_ITERS", 1)
+    monkeypatch.setattr("fxsvd.profiles.fx1.rules.SubspaceIteration.default_iters", 1)
     with pytest.raises(fxsvd.ConvergenceError) as caught:
         fxsvd.svd(FLAT, 5)
     assert caught.value.result.converged is False and caught.value.result.u.shape == (260, 5)

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 
 import fxsvd
 from fxsvd.errors import FxTypeError
-from fxsvd.exact.block import FULL, WIDTHS, Block, scalars
+from fxsvd.exact.block import FULL, Block, scalars
 from fxsvd.exact.wide import Wide
 from fxsvd.operators.cluster import matrix, pieces
 from fxsvd.operators.cluster.block import SpreadBlock
 from fxsvd.operators.cluster.matrix import on_workers
 from fxsvd.operators.cluster.workers import Workers
+from fxsvd.profiles.fx1.widths import WIDTHS
 from fxsvd.solvers import start
 
 THREE = Workers(3)
@@ -90,7 +91,8 @@ def test_products_give_the_bits_of_a_matrix_in_memory(seed, width, bits, density
 
 def test_start_vectors_do_not_depend_on_the_parts():
     key, length = "ab" * 32, 2 * start.SEGMENT + 77
-    local, spread = start.StartVectors(key), start.StartVectors(key, workers=THREE)
+    remote = on_workers(THREE, fxsvd.diagonal([1]))
+    local, spread = start.StartVectors(key), start.StartVectors(key, beside=remote)
     assert all(same(spread.take(count, length), local.take(count, length)) for count in (2, 1))
 
 

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fxsvd
-from fxsvd.exact.block import WIDTHS, Block
+from fxsvd.exact.block import Block
 from fxsvd.exact.factor import Factor
 from fxsvd.exact.products import dense_multiplier, exact_product, sparse_multiplier
 from fxsvd.exact.wide import Wide
+from fxsvd.profiles.fx1.widths import WIDTHS
 
 LIMIT = 2**63 - 2**31
 seeds = st.integers(0, 2**32)

@@ -16,7 +16,7 @@ from fxsvd.golden.oracle import shortfalls
 from fxsvd.golden.replay import replay_suite, run_case
 from fxsvd.golden.suites import own_folder, read_suites
 from fxsvd.golden.values import decoded
-from fxsvd.solvers import chebyshev
+from fxsvd.profiles.fx1 import chebyshev
 
 SUITES = read_suites()
 CASES = {name: case for suite in SUITES for name, case in suite.cases()}

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from fxsvd.errors import FxTypeError, FxValueError
+from fxsvd.errors import FxValueError
 from fxsvd.exact.block import Block
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide, carry
-from fxsvd.operators.base import Operator
+from fxsvd.operators.base import Operator, PartMaker, unsupported
 from fxsvd.operators.cluster import stripe
 from fxsvd.operators.cluster.block import SpreadBlock
 from fxsvd.operators.cluster.workers import Handle, Workers
@@ -33,8 +33,6 @@ class Band(NamedTuple):
 
 class StripedMatrix(StoredMatrix):
     """Each part of the rows is a `Stripe`. `bands` gives them, cut anyhow, when first needed."""
-
-    workers: Workers
 
     def __init__(
         self,
@@ -63,6 +61,17 @@ class StripedMatrix(StoredMatrix):
         tiles = matrix.workers.each(stripe.entries, matrix.stripes)
         bands = [Band(len(rows), [tile]) for rows, tile in zip(matrix._parts, tiles, strict=True)]
         return StripedMatrix(workers, matrix.shape, lambda: bands, matrix.sparse)
+
+    @property
+    def host(self) -> "StripedMatrix":
+        return self
+
+    def hold(self, operator: Operator) -> Operator:
+        """`operator`, with all its matrices on these workers."""
+        return on_workers(self.workers, operator)
+
+    def new_block(self, make: PartMaker, count: int, length: int, bits: int) -> Block:
+        return SpreadBlock.generated(self.workers, make, count, length, bits)
 
     @cached_property
     def stripes(self) -> list[Handle]:
@@ -183,7 +192,7 @@ class StripedMatrix(StoredMatrix):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise unsupported("this function")
 
-    nonzero_entries = diagonal = _new_multiplier = _refuse
+    nonzero_entries = diagonal = arrays = _new_multiplier = _refuse
 
 
 class _DenseTranspose(StripedMatrix):
@@ -220,13 +229,6 @@ class _DenseTranspose(StripedMatrix):
     def largest_square_norm(self) -> int:
         sums = self.workers.fetch(self.workers.each(stripe.column_squares, self._original.stripes))
         return int(max(map(sum, zip(*sums, strict=True))))
-
-
-def unsupported(what: str) -> FxTypeError:
-    return FxTypeError(
-        f"{what} does not run on a Dask cluster, which takes only the fx1 SVD; "
-        "compute the dask array first, and pass the result"
-    )
 
 
 def on_workers(workers: Workers, operator: Operator) -> Operator:

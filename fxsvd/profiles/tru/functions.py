@@ -9,7 +9,6 @@ from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.fx import Fx
 from fxsvd.operators.build import as_operator
-from fxsvd.operators.stored import StoredMatrix
 from fxsvd.profiles.tru import wrapping
 from fxsvd.profiles.tru.iteration import tru_product
 from fxsvd.profiles.tru.products import column_dots, combine, sweep_columns
@@ -59,7 +58,7 @@ def dot(x: Any, y: Any) -> Fx:
 def matvec(matrix: Any, x: Any) -> FxArray:
     """A `dot` of each row of a dense or sparse matrix with x, or with each column of a block x."""
     stored, block = as_operator(matrix), asarray(x).scaled
-    if not isinstance(stored, StoredMatrix):
+    if stored.entries is None:
         raise FxTypeError(
             f"matvec needs a dense or sparse matrix, not a {type(stored).__name__}; "
             "apply the matrices one at a time"

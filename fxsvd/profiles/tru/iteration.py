@@ -6,10 +6,7 @@ import numpy as np
 
 from fxsvd.exact.backend import current_backend
 from fxsvd.exact.types import Ints
-from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.sparse import SparseMatrix
-from fxsvd.operators.stored import StoredMatrix
-from fxsvd.operators.streamed import StreamedMatrix
+from fxsvd.operators.base import CompressedRows, Operator
 from fxsvd.profiles.tru.products import (
     DenseRows,
     SparseRows,
@@ -51,19 +48,16 @@ def tru_svd(
     return (u * signs).take(order, axis=1), sigma[order], (v * signs).take(order, axis=1)
 
 
-def tru_products(matrix: StoredMatrix) -> tuple[BlockProduct, BlockProduct]:
+def tru_products(matrix: Operator) -> tuple[BlockProduct, BlockProduct]:
     """The crate's products of a matrix, and of its transpose, with a block."""
     return tru_product(matrix), tru_product(matrix.T)
 
 
-def tru_product(matrix: StoredMatrix) -> BlockProduct:
-    """The crate's product of a matrix with a block. A sparse matrix stays sparse."""
-    if isinstance(matrix, StreamedMatrix):
-        matrix = matrix.loaded('the profile "tru-0.1"')
-    if isinstance(matrix, SparseMatrix):
-        return SparseRows(matrix.indptr, matrix.indices, matrix.scaled).times
-    assert isinstance(matrix, DenseMatrix)
-    return dense_rows(matrix.scaled).times
+def tru_product(matrix: Operator) -> BlockProduct:
+    """The crate's product of a stored matrix with a block. A sparse matrix stays sparse."""
+    assert matrix.entries is not None
+    arrays = matrix.entries.arrays('the profile "tru-0.1"')
+    return (SparseRows(*arrays) if isinstance(arrays, CompressedRows) else dense_rows(arrays)).times
 
 
 def dense_rows(matrix: Ints) -> DenseRows:

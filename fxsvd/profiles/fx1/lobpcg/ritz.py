@@ -5,9 +5,9 @@ import numpy as np
 from fxsvd.exact.block import FULL, Block
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import scaled
+from fxsvd.profiles.fx1.orthonormal import factored
 from fxsvd.solvers.direct.arithmetic import ONE_BITS
 from fxsvd.solvers.direct.symmetric import eigenpairs
-from fxsvd.solvers.orthonormal import factored
 
 # Cancellation among nearly dependent vectors must leave at least this many of the width's bits.
 KEPT_BITS = 22

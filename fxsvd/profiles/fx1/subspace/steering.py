@@ -1,12 +1,12 @@
 """What each iteration learns from the last: where the edge goes, and when the block grows."""
 
-from fxsvd.exact.block import width_for
 from fxsvd.exact.logarithm import BIT, lg, whole_bits
-from fxsvd.solvers.chebyshev import growth_rate
-from fxsvd.solvers.subspace.filtering import Filter
-from fxsvd.solvers.subspace.planning import Limits, plan_filter
-from fxsvd.solvers.subspace.ritz import Ritz
-from fxsvd.solvers.subspace.tolerance import Judgement
+from fxsvd.profiles.fx1.chebyshev import growth_rate
+from fxsvd.profiles.fx1.subspace.filtering import Filter
+from fxsvd.profiles.fx1.subspace.planning import Limits, plan_filter
+from fxsvd.profiles.fx1.subspace.ritz import Ritz
+from fxsvd.profiles.fx1.subspace.tolerance import Judgement
+from fxsvd.profiles.fx1.widths import width_for
 
 # The edge stays below σₖ by at least 2^-clearance of it.
 FIRST_CLEARANCE, LAST_CLEARANCE = 7, 23

@@ -4,26 +4,25 @@ import math
 
 import numpy as np
 
-from fxsvd.exact.block import Block, width_for
+from fxsvd.exact.block import Block
 from fxsvd.exact.logarithm import BIT
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.numbers.messages import range_error
 from fxsvd.operators.base import Operator
-from fxsvd.operators.composed import Composed, check_cancellation
 from fxsvd.operators.grid import MOVE_BITS, on_grid
+from fxsvd.profiles.fx1.orthonormal import normalized, orthonormalized
+from fxsvd.profiles.fx1.subspace.tolerance import Judgement, bits_for_values
+from fxsvd.profiles.fx1.widths import width_for
 from fxsvd.solvers.direct.svd import GridTriples
-from fxsvd.solvers.orthonormal import normalized, orthonormalized
 from fxsvd.solvers.start import StartVectors
-from fxsvd.solvers.subspace.tolerance import Judgement, bits_for_values
 
 
 def triples(matrix: Operator, right: Block, verdict: Judgement, start: StartVectors) -> GridTriples:
     """The triples in the order of the Ritz values, with no sign rule."""
     top, last = verdict.values[0], verdict.values[len(right) - 1]
-    if isinstance(matrix, Composed):
-        check_cancellation(matrix.scale, top)
+    matrix.check_cancellation(top)
     bits = width_for(max(verdict.full_bits, right.bits, bits_for_values(top)))
     if not (converged := verdict.converged == len(right)):
         right, _ = orthonormalized(right.rounded(bits), start)

@@ -8,11 +8,11 @@ from fxsvd.exact.block import FULL, Block, scalars
 from fxsvd.exact.logarithm import BIT, lg
 from fxsvd.exact.weights import scaled
 from fxsvd.operators.grid import log_norms
+from fxsvd.profiles.fx1.orthonormal import Triangle, factored, independent, projected_out
+from fxsvd.profiles.fx1.subspace.gram import Gram
 from fxsvd.solvers.direct.arithmetic import ONE_BITS
 from fxsvd.solvers.direct.svd import leading_triples
-from fxsvd.solvers.orthonormal import Triangle, factored, independent, projected_out
 from fxsvd.solvers.start import StartVectors
-from fxsvd.solvers.subspace.gram import Gram
 
 # Past this many bits between σ₁ and σₖ, what rounding leaves of the leading vectors in the
 # others would swamp their residuals, and past the second so would what one projection leaves.

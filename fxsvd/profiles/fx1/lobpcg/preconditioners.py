@@ -9,7 +9,7 @@ from fxsvd.exact.logarithm import BIT, lg
 from fxsvd.exact.types import Ints
 from fxsvd.operators.base import Operator
 from fxsvd.operators.sparse import SparseMatrix
-from fxsvd.solvers.chebyshev import Interval, corrections, growth_rate
+from fxsvd.profiles.fx1.chebyshev import Interval, corrections, growth_rate
 
 WIDTH = 25
 MOST_DEGREE = 128

@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from fxsvd.exact.block import width_for
 from fxsvd.exact.logarithm import BIT, lg, whole_bits
 from fxsvd.numbers.field import FRACTION_BITS
-from fxsvd.operators.stored import EXACT_FROM
-from fxsvd.solvers.subspace.ritz import Ritz
+from fxsvd.profiles.fx1.subspace.ritz import Ritz
+from fxsvd.profiles.fx1.widths import LEAST_FINAL_WIDTH, width_for
 
 MOST_CANCELLED = 4
 TIE_BITS = 25
@@ -73,7 +72,7 @@ def judge(ritz: Ritz, k: int, scale: int, crowd_probed: bool) -> Judgement:
     tolerances = [max(min(pair), floor) for pair in zip(loose, tight, strict=True)]
     excess = [residual - limit for residual, limit in zip(residuals, tolerances, strict=True)]
 
-    bits = max(whole_bits(max(top, scale) - min(tolerances)) + 3, EXACT_FROM)
+    bits = max(whole_bits(max(top, scale) - min(tolerances)) + 3, LEAST_FINAL_WIDTH)
     if any(a - b <= a >> 16 for a, b in pairwise(sigma[: k + 1])):
         bits = max(bits, bits_for_values(top))  # rounding mixes close values in the first order
     full_bits = width_for(bits)

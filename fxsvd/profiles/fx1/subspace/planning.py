@@ -7,12 +7,12 @@ the constants were settled by counting the work on spectra from flat to geometri
 from itertools import accumulate
 from typing import NamedTuple
 
-from fxsvd.exact.block import width_for
 from fxsvd.exact.logarithm import BIT, lg, whole_bits
-from fxsvd.solvers.chebyshev import growth_rate
-from fxsvd.solvers.subspace.filtering import Filter
-from fxsvd.solvers.subspace.ritz import Ritz
-from fxsvd.solvers.subspace.tolerance import Judgement
+from fxsvd.profiles.fx1.chebyshev import growth_rate
+from fxsvd.profiles.fx1.subspace.filtering import Filter
+from fxsvd.profiles.fx1.subspace.ritz import Ritz
+from fxsvd.profiles.fx1.subspace.tolerance import Judgement
+from fxsvd.profiles.fx1.widths import width_for
 
 MARGIN = 2 * BIT
 LEAST_GAIN, MOST_GAIN = 6 * BIT, 20 * BIT

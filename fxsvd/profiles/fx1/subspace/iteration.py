@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 from fxsvd.exact.block import Block, identity
 from fxsvd.operators.base import Operator
-from fxsvd.operators.stored import EXACT_FROM
+from fxsvd.profiles.fx1.subspace.filtering import filtered
+from fxsvd.profiles.fx1.subspace.gram import Gram
+from fxsvd.profiles.fx1.subspace.ritz import rayleigh_ritz
+from fxsvd.profiles.fx1.subspace.steering import Steering
+from fxsvd.profiles.fx1.subspace.tolerance import Judgement, judge
+from fxsvd.profiles.fx1.widths import LEAST_FINAL_WIDTH
 from fxsvd.solvers.direct.cholesky import MAX_ORDER
-from fxsvd.solvers.memory import check_memory, check_vectors
 from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
-from fxsvd.solvers.subspace.filtering import filtered
-from fxsvd.solvers.subspace.gram import Gram
-from fxsvd.solvers.subspace.ritz import rayleigh_ritz
-from fxsvd.solvers.subspace.steering import Steering
-from fxsvd.solvers.subspace.tolerance import Judgement, judge
 
 START_BITS = 25
 
@@ -40,12 +39,9 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
     """The leading right singular vectors of a matrix that is no wider than it is tall."""
     n = matrix.shape[1]
     columns, most = first_columns(k, n), most_columns(k, n)
-    if not matrix.workers:
-        check_memory(5 * n * columns, f"the block for k = {k}")
-    check_vectors(columns, k)
     gram = Gram(matrix, columns)
     if gram.formed:
-        start.workers = None  # G is in this process, and the block is smaller than G
+        start.beside = gram.formed  # the products are now with G
     steering, block = Steering(k, gram.thin), _first_block(gram, columns, start)
     iteration, spread, crowd_probed = 0, 0, False
     resting: tuple[Block, list[int], int] | None = None
@@ -80,7 +76,7 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
                 columns + extra,
             )
             if columns == n:
-                block = identity(n, max(block.bits, EXACT_FROM))
+                block = identity(n, max(block.bits, LEAST_FINAL_WIDTH))
         del ritz
         iteration += 1
 
@@ -88,7 +84,7 @@ def iterate(matrix: Operator, k: int, iters: int, start: StartVectors, watcher: 
 def _first_block(gram: Gram, columns: int, start: StartVectors) -> Block:
     m, n = gram.matrix.shape
     if columns == n:
-        return identity(n, EXACT_FROM)
+        return identity(n, LEAST_FINAL_WIDTH)
     if m > 2 * n:
         return start.take(columns, n).rounded(START_BITS)
     return gram.matrix.T.applied(start.take(columns, m).rounded(START_BITS), START_BITS)

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fxsvd.exact.block import FULL, Block, width_for
+from fxsvd.exact.block import FULL, Block
 from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.weights import ZERO_EXPONENT
 from fxsvd.exact.wide import Wide
-from fxsvd.operators.base import Operator
+from fxsvd.operators.base import Entries, Operator
 from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.stored import StoredMatrix
+from fxsvd.profiles.fx1.widths import width_for
 
 
 class Gram:
@@ -19,8 +19,8 @@ class Gram:
         self.thin = 16 * matrix.nonzeros <= m * n
         self.formed = None
         worth_forming = m >= 3 * n and m * n * n <= 32 * columns * matrix.nonzeros
-        if worth_forming and isinstance(matrix, StoredMatrix):
-            self.formed, self.thin = _formed(matrix), False
+        if worth_forming and matrix.entries is not None:
+            self.formed, self.thin = _formed(matrix.entries), False
 
     def times(self, block: Block, bits: int, spread: int) -> Block:
         """G·block at `bits`, for vectors whose singular values are down to 2^-spread·σ₁."""
@@ -42,7 +42,7 @@ class Gram:
         return (self.formed or self.matrix).groups(block)
 
 
-def _formed(matrix: StoredMatrix) -> DenseMatrix:
+def _formed(matrix: Entries) -> DenseMatrix:
     """G, with all its entries rounded as one vector."""
     lower, exponent = matrix.exact_gram()
     order = matrix.shape[1]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fxsvd.exact.block import Block, width_for
+from fxsvd.exact.block import Block
 from fxsvd.exact.weights import ZERO_EXPONENT
-from fxsvd.solvers.chebyshev import Interval, corrections
-from fxsvd.solvers.orthonormal import projected_out
-from fxsvd.solvers.subspace.gram import Gram
-from fxsvd.solvers.subspace.ritz import Ritz
+from fxsvd.profiles.fx1.chebyshev import Interval, corrections
+from fxsvd.profiles.fx1.orthonormal import projected_out
+from fxsvd.profiles.fx1.subspace.gram import Gram
+from fxsvd.profiles.fx1.subspace.ritz import Ritz
+from fxsvd.profiles.fx1.widths import width_for
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,13 @@ import numpy as np
 from fxsvd.exact.block import FULL, Block, identity, scalars
 from fxsvd.exact.logarithm import BIT, lg
 from fxsvd.operators.base import Operator
-from fxsvd.operators.composed import check_cancellation
 from fxsvd.operators.grid import log_norms
-from fxsvd.solvers.lobpcg.preconditioners import polynomial
-from fxsvd.solvers.lobpcg.ritz import rayleigh_ritz
-from fxsvd.solvers.lobpcg.tolerance import tolerances
-from fxsvd.solvers.memory import check_memory, check_vectors
-from fxsvd.solvers.norm import norm_estimate
-from fxsvd.solvers.orthonormal import orthonormalized
+from fxsvd.profiles.fx1.lobpcg.preconditioners import polynomial
+from fxsvd.profiles.fx1.lobpcg.ritz import rayleigh_ritz
+from fxsvd.profiles.fx1.lobpcg.tolerance import tolerances
+from fxsvd.profiles.fx1.norm import norm_estimate
+from fxsvd.profiles.fx1.orthonormal import orthonormalized
+from fxsvd.solvers.memory import check_need, check_whole_space, lobpcg_need
 from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
 
@@ -65,10 +64,9 @@ def smallest(
     """The k smallest pairs, to the accuracy contract or else to a residual of `tol` units."""
     n, start = matrix.shape[0], StartVectors(matrix.digest())
     columns = columns_for(k, n)
-    check_memory(12 * n * columns, f"the block for k = {k}")
-    check_vectors(min(3 * columns, n), k)
+    check_need(matrix, lobpcg_need(n, columns), k)
     norm, exponent = norm_estimate(matrix, matrix, start.take(1, n), POWER_STEPS, VALUE_BITS)
-    check_cancellation(matrix.scale, lg(norm, exponent))
+    matrix.check_cancellation(lg(norm, exponent))
     size = max(lg(norm, exponent), matrix.scale - 4 * BIT, -100 * BIT)
     if columns == n:
         basis = identity(n, FULL)
@@ -94,7 +92,7 @@ def smallest(
 
         iteration += 1
         if iteration == patience(n, columns):
-            check_memory(12 * n * n, "the whole space")
+            check_whole_space(n, k)
             basis, columns = identity(n, FULL), n
             images = matrix.applied(basis, FULL)
             continue
