@@ -210,8 +210,7 @@ def test_the_callers_arrays_are_left_alone(entry, writable):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
-def test_a_container_limit_counts_as_the_memory_there_is(tmp_path, monkeypatch):
-    (limit := tmp_path / "memory.max").write_text(f"{1 << 29}\n")
-    monkeypatch.setattr("fxsvd.operators.budget._CONTAINER_LIMIT", limit)
+def test_a_container_limit_counts_as_the_memory_there_is(monkeypatch):
+    monkeypatch.setattr("fxsvd.operators.budget._cgroup_limits", lambda: [1 << 29])
     with pytest.raises(fxsvd.FxMemoryError, match=r"0\.5 GiB"):
         fxsvd.svd(fxsvd.diagonal(np.ones(10**6)), 64)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from fxsvd.errors import FxError, FxTypeError, FxValueError
 from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.memmaps import mapping_of
 from fxsvd.numbers.messages import located, position
 from fxsvd.numbers.on_grid import OnGrid
 from fxsvd.numbers.reals import REAL_TYPES
@@ -39,6 +40,8 @@ def gathered(x: object) -> NDArray[Any]:
     if type(x) is not np.ndarray:
         _refuse_special_arrays(x)
     array = np.asarray(x)
+    if mapping := mapping_of(array):
+        mapping.check_whole()
     if array.dtype.kind in "biufO":
         return array
     if array.dtype.kind in "UT":

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral
@@ -19,7 +20,8 @@ MOST_TILE_BYTES = 96 << 20
 LONG_BYTES, SHORT_BYTES = 64, 96
 
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?) ?(?:([KMGT])(I?))?B?")
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Where Linux lists this process's control groups, and where their files are mounted.
+_MEMBERSHIPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -82,5 +84,31 @@ def most_bytes() -> int | None:
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         limits.append(cap)
-    container = _CONTAINER_LIMIT.read_text().strip() if os.access(_CONTAINER_LIMIT, os.R_OK) else ""
-    return min([*limits, int(container)] if container.isdecimal() else limits)
+    return min([*limits, *_cgroup_limits()])
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """The memory limits of this process's control group and of each group above it.
+
+    A container may have its own group mounted as the root, though the list names its full path.
+    The deeper folders then do not exist, and the root has the limit.
+    """
+    for membership in _text_or_empty(_MEMBERSHIPS).splitlines():
+        _, controllers, path = membership.split(":", 2)
+        if not controllers:  # Version 2 has one tree for every controller.
+            root, name = _CGROUP_ROOT, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, name = _CGROUP_ROOT / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            if (limit := _text_or_empty(root / folder / name).strip()).isdecimal():
+                yield int(limit)
+
+
+def _text_or_empty(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""

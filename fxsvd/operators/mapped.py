@@ -11,6 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 from fxsvd.errors import FxFormatError, FxOverflowError, FxValueError
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.convert import scaled_from
+from fxsvd.numbers.memmaps import FileMapping, mapping_of
 from fxsvd.operators.budget import Budget
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.pieces import Piece, Pieces, Place, Values
@@ -26,9 +27,9 @@ _LEAST_LINES = 256
 class Pages:
     """Copies out of a mapping, with at most about `window` bytes of it resident at a time."""
 
-    def __init__(self, mapping: mmap.mmap, window: int, shared: bool = True) -> None:
+    def __init__(self, mapping: FileMapping, window: int, shared: bool = True) -> None:
         self._mapping, self.window = mapping, window
-        self._address = np.frombuffer(mapping, np.uint8).ctypes.data
+        self._address = np.frombuffer(mapping.memory, np.uint8).ctypes.data
         # Dropping a private mapping's pages would undo the caller's changes to them.
         self._releases = shared and hasattr(mmap, "MADV_DONTNEED")
 
@@ -36,9 +37,7 @@ class Pages:
         """The view in runs along its first axis. Each is released when the next is asked for."""
         step = max(self.window // max(abs(view.strides[0]), 1), 1)
         for start in range(0, len(view), step):
-            # To touch a page past the end of the file would kill the process.
-            if self._mapping.size() < len(self._mapping):
-                raise FxFormatError("the file was cut short while in use; leave it unchanged")
+            self._mapping.check_whole()
             yield (run := view[start : start + step])
             self._release(run)
 
@@ -53,7 +52,7 @@ class Pages:
         if self._releases and view.size:
             low, high = (address - self._address for address in byte_bounds(view))
             start = max(low // _HUGE_PAGE - 1, 0) * _HUGE_PAGE
-            self._mapping.madvise(mmap.MADV_DONTNEED, start, high + _HUGE_PAGE - start)
+            self._mapping.memory.madvise(mmap.MADV_DONTNEED, start, high + _HUGE_PAGE - start)
 
 
 class MappedArray:
@@ -102,16 +101,17 @@ class MappedArray:
                 yield i, j, self._decode(self._pages.copied(view))
 
 
-def pages_for(mapping: mmap.mmap, budget: Budget, shared: bool = True) -> Pages:
-    return Pages(mapping, 8 * budget.tile_entries(sparse=False), shared)
+def pages_for(mapping: mmap.mmap, budget: Budget, shared: bool = True, start: int = 0) -> Pages:
+    """The pages of a mapping that begins `start` bytes into its file."""
+    return Pages(FileMapping(mapping, start), 8 * budget.tile_entries(sparse=False), shared)
 
 
 def streamed_memmap(array: "np.memmap[Any, Any]", budget: Budget) -> StreamedMatrix:
     """A `numpy.memmap` as a streamed matrix, refused just as `scaled_from` would refuse it."""
-    mapping: Any = array
-    while not isinstance(mapping, mmap.mmap):
-        mapping = mapping.base
-    source = MappedArray(np.asarray(array), pages_for(mapping, budget, array.mode != "c"), budget)
+    mapping = mapping_of(array)
+    assert mapping is not None
+    pages = pages_for(mapping.memory, budget, array.mode != "c", mapping.start)
+    source = MappedArray(np.asarray(array), pages, budget)
     matrix = StreamedMatrix(array.shape, partial(source.tiles, scaled_from), budget, source.sparse)
     try:
         mask = matrix.mask
