@@ -125,17 +125,25 @@ def _tolerance(tol: object) -> Fraction | None:
     return exact
 
 
+def _matrix(A: object, result: Svd | Eig, whole: bool) -> Operator:
+    """The matrix that `result` is about. Every check takes the caller's `A` through here.
+
+    With `whole`, a streamed matrix must be loaded. Otherwise it is if its budget allows.
+    """
+    matrix = as_operator(A)
+    require_exact(matrix)
+    if isinstance(matrix, StreamedMatrix) and (whole or matrix.fits):
+        return matrix.loaded("a witness")
+    return matrix
+
+
 def _claim(A: object, result: Svd | Eig, whole: bool = False) -> Claim:
-    """With `whole`, a streamed matrix must be loaded. Otherwise it is if its budget allows."""
     if not isinstance(result, Svd | Eig):
         raise FxTypeError(
             f"result is a {type(result).__name__}; pass an Svd or an Eig, such as "
             "fxsvd.Svd(u=u, sigma=s, v=vt.T)"
         )
-    matrix, eigen = as_operator(A), isinstance(result, Eig)
-    require_exact(matrix)
-    if isinstance(matrix, StreamedMatrix) and (whole or matrix.fits):
-        matrix = matrix.loaded("a witness")
+    matrix, eigen = _matrix(A, result, whole), isinstance(result, Eig)
     if isinstance(result, Eig):
         values, u = asarray(result.values).scaled, asarray(result.vectors).scaled
         v = u
@@ -162,5 +170,9 @@ def _symmetric(matrix: Operator, bits: int) -> Operator:
     if isinstance(matrix, StreamedMatrix):
         return symmetric_streamed(matrix, bits)
     if isinstance(matrix, DenseMatrix):
-        return DenseMatrix(symmetric_dense(matrix.scaled, bits))
-    return symmetric_sparse(matrix, bits) if isinstance(matrix, SparseMatrix) else matrix
+        return DenseMatrix(symmetric_dense(matrix.scaled, bits), matrix.exponent)
+    if isinstance(matrix, SparseMatrix):
+        mended = symmetric_sparse(matrix, bits)
+        mended.exponent = matrix.exponent
+        return mended
+    return matrix

@@ -9,9 +9,10 @@ from functools import cached_property
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.encoding import digest_arrays
+from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import StoredMatrix
-from fxsvd.verification.dyadic import peak
+from fxsvd.verification.dyadic import exponents, peak
 from fxsvd.verification.norms import norm_bound
 from fxsvd.verification.rational import UNIT
 from fxsvd.verification.residuals import Residuals, Tolerance, svd_residuals, symmetric_residuals
@@ -85,4 +86,7 @@ class Claim:
         """A hash of the matrix and the result, from which every challenge is drawn."""
         tag = "eig-claim" if self.eigen else "svd-claim"
         result = digest_arrays(tag, *map(FxArray.adopt, (self.u, self.values, self.v)))
-        return hashlib.sha256(bytes.fromhex(self.matrix.digest() + result)).digest()
+        seed = hashlib.sha256(bytes.fromhex(self.matrix.digest() + result))
+        if set(found := exponents(self.matrix)) != {-FRACTION_BITS}:
+            seed.update(" ".join(map(str, found)).encode())
+        return seed.digest()

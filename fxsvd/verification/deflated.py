@@ -9,9 +9,7 @@ import numpy as np
 from fxsvd.exact.types import BigInts, Ints
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import FRACTION_BITS
-from fxsvd.numbers.fx import Fx
 from fxsvd.operators.base import Operator
-from fxsvd.operators.composed import Scaled, Sum
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.dyadic import Dyadic, combine, times
@@ -33,7 +31,7 @@ class Deflated:
         """The claim's D, transposed if that makes it tall."""
         matrix = claim.matrix
         if claim.eigen and not claim.symmetric:
-            matrix = Scaled(Fx.from_ratio(1, 2), Sum(matrix, matrix.T))
+            matrix = (matrix + matrix.T) * Fraction(1, 2)
         weights = np.array(claim.weights, object)[:, None]
         deflated = Deflated(
             matrix, claim.centre, DenseMatrix(claim.u), weights, DenseMatrix(claim.v)
@@ -57,7 +55,7 @@ class Deflated:
         """Columns `start` to `stop` of D, exactly."""
         picks = np.eye(self.shape[1], stop - start, -start, dtype=np.int64)
         if isinstance(self.matrix, DenseMatrix):
-            image = Dyadic.of(self.matrix.scaled[:, start:stop], FRACTION_BITS)
+            image = Dyadic.of(self.matrix.scaled[:, start:stop], -self.matrix.exponent)
         else:
             image = times(self.matrix, Dyadic.of(picks))
         along = Dyadic.of(self.v.scaled[start:stop].T, FRACTION_BITS)

@@ -97,6 +97,21 @@ def combine(terms: list[tuple[int, Dyadic]], least_bits: int = 0) -> Dyadic:
     return Dyadic(total.reshape(len(total), columns, rows).mT, bits)
 
 
+def factor_of(matrix: Scaled) -> tuple[int, int]:
+    """The integers a and b, of any size, for which the factor is a·2^b."""
+    return matrix.factor.scaled, -FRACTION_BITS
+
+
+def exponents(matrix: Operator) -> list[int]:
+    """The exponent of each stored matrix in an operator, from left to right."""
+    if isinstance(matrix, Product | Sum):
+        return exponents(matrix.left) + exponents(matrix.right)
+    if isinstance(matrix, Scaled):
+        return exponents(matrix.operand)
+    assert isinstance(matrix, StoredMatrix)
+    return [matrix.exponent]
+
+
 def require_exact(matrix: Operator) -> None:
     """Refuse an operator, such as a callback, that has any part with no exact product."""
     if isinstance(matrix, Product | Sum):
@@ -104,7 +119,7 @@ def require_exact(matrix: Operator) -> None:
         require_exact(matrix.right)
     elif isinstance(matrix, Scaled):
         require_exact(matrix.operand)
-    elif not isinstance(matrix, StoredMatrix) or matrix.exponent != -FRACTION_BITS:
+    elif not isinstance(matrix, StoredMatrix):
         raise FxTypeError(
             f"a {type(matrix).__name__} has no exact product to check against; pass a dense or "
             "sparse matrix, or an operator composed of them"
@@ -118,8 +133,9 @@ def times(matrix: Operator, block: Dyadic) -> Dyadic:
     if isinstance(matrix, Sum):
         return combine([(1, times(matrix.left, block)), (1, times(matrix.right, block))])
     if isinstance(matrix, Scaled):
-        product = combine([(matrix.factor.scaled, times(matrix.operand, block))])
-        return Dyadic(product.words, product.bits + FRACTION_BITS)
+        numerator, exponent = factor_of(matrix)
+        product = combine([(numerator, times(matrix.operand, block))])
+        return Dyadic(product.words, product.bits - exponent)
     assert isinstance(matrix, StoredMatrix)
     return _stored_times(matrix, block)
 

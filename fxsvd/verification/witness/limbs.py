@@ -18,6 +18,8 @@ OFFSET = BASE // 2
 # With three limbs of carry, columns up to this size keep every equation's sides within p.
 MAX_COLUMN = 1 << 62
 ROUNDS = 2
+# A step's degree is at most one more than its columns, and the chance of a forgery grows with it.
+MAX_COLUMNS = 254
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,8 @@ class Relation:
         if column > MAX_COLUMN:
             raise FxValueError(f"the sums behind {name!r} are too long for the field")
         columns = max(limbs, *(term.columns for term in terms))
+        if columns > MAX_COLUMNS:
+            raise FxValueError(f"the integers behind {name!r} are too wide for a witness")
         result = self.advice(name, shape, limbs, signed)
         carry_limbs = limbs_for((column + BASE) // (BASE - 1))
         carries = self.advice(f"{name} carries", (columns - 1, *shape), carry_limbs)

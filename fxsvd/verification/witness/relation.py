@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.cholesky import REMAINDER_BITS, Level
 from fxsvd.verification.claim import Claim
+from fxsvd.verification.dyadic import peak
 from fxsvd.verification.norms import Explicit
 from fxsvd.verification.rational import FINE_BITS, UNIT, root_above
 from fxsvd.verification.report import MAX_DEFECT
@@ -102,11 +104,15 @@ class _Builder:
         self.k = len(claim.values)
         if self.k == 0:
             return
+        # The bits by which A is finer than the grid. Whatever is in A's units is lifted to match.
+        self.extra = max(-statement.matrix.exponent - FRACTION_BITS, 0)
+        self.values = claim.values.astype(object) << self.extra
+        self.entries = self._entries()
         self.one = given("one", 1)
         self.a = self._given_matrix()
         self.u = given("U", claim.u)
         self.v = self.u if claim.eigen else given("V", claim.v)
-        self.sigma = given("Σ", np.diag(claim.values))
+        self.sigma = given("Σ", np.diag(self.values))
         residual, gram_u = self._side("U", self.a, self.v, self.u)
         gram_v = gram_u if claim.eigen else self._side("V", self.a.T, self.u, self.v)[1]
         if statement.proof == "mass":
@@ -114,12 +120,20 @@ class _Builder:
         elif statement.proof == "cholesky":
             self._cholesky()
 
+    def _entries(self) -> NDArray[Any]:
+        """A's stored entries, as multiples of 2^-(32 + extra)."""
+        matrix = self.statement.matrix
+        lift = matrix.exponent + FRACTION_BITS + self.extra
+        fits = peak(matrix.scaled).bit_length() + lift <= 63
+        entries: NDArray[Any] = matrix.scaled if fits else matrix.scaled.astype(object)
+        return np.asarray(entries << lift)
+
     def _given_matrix(self) -> Value:
         matrix = self.statement.matrix
         if isinstance(matrix, DenseMatrix):
-            return self.relation.given("A", matrix.scaled)
+            return self.relation.given("A", self.entries)
         rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        return self.relation.given("A", matrix.scaled, matrix.shape, (rows, matrix.indices))
+        return self.relation.given("A", self.entries, matrix.shape, (rows, matrix.indices))
 
     def _copy(self, value: Value) -> Term:
         return Term("scale", self.one, value)
@@ -127,6 +141,7 @@ class _Builder:
     def _side(self, name: str, matrix: Value, x: Value, y: Value) -> tuple[Value, Value]:
         given, define = self.relation.given, self.relation.define
         most, skew = self.statement.fine_limits
+        most <<= self.extra
         terms = [Term("product", matrix, x), -Term("product", y, self.sigma)]
         residual = define(f"R_{name}", terms, limbs_for(most))
         squares = given("residual limit", np.full((1, self.k), most**2, object))
@@ -143,15 +158,15 @@ class _Builder:
 
     def _mass(self, residual: Value, gram_u: Value, gram_v: Value) -> None:
         given, define = self.relation.given, self.relation.define
-        sigma = self.statement.claim.values.astype(object)[:, None]
+        sigma = self.values[:, None]
         limbs = self.sigma.limbs + gram_u.limbs
         h = define("H", [Term("product", self.sigma, gram_u)], limbs)
         j = define("J", [Term("product", gram_v, self.sigma)], limbs)
         claimed = define("h", [Term("dots", h, j)], 2 * limbs + 2)
         terms = [Term("dots", self.u, residual), Term("dots", gram_u, self.sigma)]
         shared = define("q", terms, limbs + 1)
-        entries = given("entries", self.statement.matrix.scaled.reshape(-1, 1))
-        most = math.floor(self.statement.threshold**2 / UNIT**6)
+        entries = given("entries", self.entries.reshape(-1, 1))
+        most = math.floor(self.statement.threshold**2 / UNIT**6 * 4**self.extra)
         terms = [
             self._copy(given("mass limit", most)),
             -Term("dots", entries, entries, shift=8),
@@ -169,18 +184,19 @@ class _Builder:
         diagonal = np.arange(order)
         identity = given("I", np.ones(order, np.int64), (order, order), (diagonal, diagonal))
         # D is lifted until the bits that rounding drops are whole limbs.
-        dropped_bits = level.exponent + 3 * FRACTION_BITS
+        dropped_bits = level.exponent + 3 * FRACTION_BITS + self.extra
         lift = -dropped_bits % LIMB_BITS
         dropped = (dropped_bits + lift) // LIMB_BITS
 
-        weights = given("weights", np.diag(np.array(claim.weights, object) << lift))
+        weights = given("weights", np.diag(np.array(claim.weights, object) << lift + self.extra))
         weighted = define("W", [Term("product", v, weights)], v.limbs + weights.limbs)
         terms = [
             Term("scale", given("lift", 1 << lift), a, shift=4),
             -Term("product", u, weighted.T),
         ]
         if claim.eigen:
-            terms.append(-Term("scale", given("centre", claim.centre << lift), identity, shift=4))
+            centre = given("centre", claim.centre << lift + self.extra)
+            terms.append(-Term("scale", centre, identity, shift=4))
         rounded = replace(define("D", terms, dropped + NARROW_LIMBS), dropped=dropped)
         factor = self.relation.advice(FACTOR, (order, order), NARROW_LIMBS)
         terms = [
