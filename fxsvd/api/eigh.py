@@ -10,8 +10,12 @@ from fxsvd.api.origin import Origin, input_digest
 from fxsvd.api.symmetry import slack_bits, symmetric_dense
 from fxsvd.errors import FxValueError
 from fxsvd.exact.settings import interpret_if_sooner, with_settings
+from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
-from fxsvd.operators.build import dense_input, dense_or_stack
+from fxsvd.numbers.field import ONE
+from fxsvd.numbers.sparse_operand import is_sparse
+from fxsvd.operators.base import Operator
+from fxsvd.operators.build import as_operator, dense_input, dense_or_stack
 from fxsvd.profiles.registry import FX1
 from fxsvd.solvers.direct.symmetric import METHODS, check_order, grid_eigenpairs
 from fxsvd.solvers.signs import SIGN_RULES
@@ -31,10 +35,7 @@ def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
     """
     choice("method", method, tuple(METHODS))
     choice("sign", sign, tuple(SIGN_RULES))
-    if isinstance(A, np.ndarray | FxArray):
-        _check_shape(A.shape, method)  # before a huge array is converted
-    scaled = dense_input("A", A)
-    _check_shape(scaled.shape, method)
+    scaled = _entries(A, method)
     *stack, order, _ = scaled.shape
     interpret_if_sooner(scaled.size * order * (1 if method == "qr" else 4))
     matrices = symmetric_dense(scaled, slack_bits(A)).reshape(math.prod(stack), order, order)
@@ -48,6 +49,19 @@ def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
             "eigh", {"method": method, "sign": sign}, input_digest(dense_or_stack(scaled))
         ),
     )
+
+
+def _entries(A: object, method: str) -> Ints:
+    """The scaled integers of `A`, laid out in full once its order is known to be allowed."""
+    if isinstance(A, Operator) or is_sparse(A):
+        matrix = as_operator(A)
+        _check_shape(matrix.shape, method)
+        return matrix.on_grid(ONE * np.eye(matrix.shape[0], dtype=np.int64))
+    if isinstance(A, np.ndarray | FxArray):
+        _check_shape(A.shape, method)  # before a huge array is converted
+    scaled = dense_input("A", A)
+    _check_shape(scaled.shape, method)
+    return scaled
 
 
 def _check_shape(shape: tuple[int, ...], method: str) -> None:

@@ -1,16 +1,16 @@
 """The rule for which matrices count as symmetric (specs/eigh.md)."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from fxsvd.errors import FxValueError
 from fxsvd.exact.block import FULL, Block
 from fxsvd.exact.logarithm import BIT
 from fxsvd.exact.types import Ints
-from fxsvd.numbers.field import ONE
+from fxsvd.numbers.array import FxArray
+from fxsvd.numbers.field import FRACTION_BITS, ONE
 from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.gather import gathered
+from fxsvd.numbers.on_grid import OnGrid
 from fxsvd.operators.base import Operator, unsupported
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.grid import log_norms
@@ -18,7 +18,8 @@ from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.solvers.start import StartVectors
 
-# Mirrored entries may differ by one unit plus 2^-bits of the matrix's largest entry.
+# Mirrored entries may differ by one unit plus 2^-bits of the scale of their row and column. That
+# leaves room for the rounding errors of long sums in the type that the matrix was computed in.
 SLACK_BITS = 40
 COMPOSED_SLACK_BITS = 28
 _NARROW_SLACK_BITS = {"float32": 18, "float16": 8}
@@ -26,9 +27,16 @@ _NARROW_SLACK_BITS = {"float32": 18, "float16": 8}
 
 def slack_bits(source: object) -> int:
     """The slack that suits the type in which the caller computed `source`."""
+    first = source
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    # Neither can be a narrow float, and long lists are slow to convert again.
+    if isinstance(first, Operator | int | float | OnGrid):
+        return SLACK_BITS
+    # A tensor's dtype is not numpy's, and a table or a list of rows has none until it is converted.
     dtype = getattr(source, "dtype", None)
-    narrow = isinstance(dtype, np.dtype) and dtype.itemsize < 8
-    return _NARROW_SLACK_BITS.get(str(dtype), SLACK_BITS) if narrow else SLACK_BITS
+    name = (dtype if isinstance(dtype, np.dtype) else gathered(source).dtype).name
+    return _NARROW_SLACK_BITS.get(name, SLACK_BITS)
 
 
 def symmetric_operator(matrix: Operator, bits: int) -> Operator:
@@ -79,8 +87,8 @@ def symmetric_dense(scaled: Ints, bits: int = SLACK_BITS) -> Ints:
     mirror = scaled.mT
     if (scaled == mirror).all():
         return scaled
-    peaks = np.abs(scaled).max(axis=(-2, -1), keepdims=True)
-    mean, worst = _reconcile(scaled, mirror, 1 + (peaks >> bits))
+    roots = _whole_roots(np.maximum(np.abs(scaled), np.abs(mirror)).max(axis=-1))
+    mean, worst = _reconcile(scaled, mirror, roots[..., :, None] * roots[..., None, :], bits)
     if worst is not None:
         index = tuple(map(int, np.unravel_index(worst, scaled.shape)))
         raise _refusal(index, scaled[index], mirror[index])
@@ -100,16 +108,30 @@ def symmetric_sparse(matrix: SparseMatrix, bits: int = SLACK_BITS) -> SparseMatr
     scaled, mirror = np.zeros((2, len(union)), np.int64)
     scaled[np.searchsorted(union, places)] = matrix.scaled
     mirror[np.searchsorted(union, mirrored)] = mirror_entries
-    mean, worst = _reconcile(scaled, mirror, 1 + (np.abs(scaled).max() >> bits))
+    rows, columns = np.divmod(union, order)
+    peaks = np.zeros(order, np.int64)
+    np.maximum.at(peaks, rows, np.maximum(np.abs(scaled), np.abs(mirror)))
+    roots = _whole_roots(peaks)
+    mean, worst = _reconcile(scaled, mirror, roots[rows] * roots[columns], bits)
     if worst is not None:
         raise _refusal(divmod(int(union[worst]), order), scaled[worst], mirror[worst])
-    rows, columns = np.divmod(union[mean != 0], order)
+    rows, columns = rows[mean != 0], columns[mean != 0]
     indptr = np.searchsorted(rows, np.arange(order + 1))
     return type(matrix)(matrix.shape, indptr, columns, mean[mean != 0])
 
 
-def _reconcile(scaled: Ints, mirror: Ints, slack: NDArray[Any]) -> tuple[Ints, int | None]:
-    """The means, ties to even, and the flat index of the widest gap that exceeds its slack."""
+def _whole_roots(peaks: Ints) -> Ints:
+    """⌊√peak⌋ for each. The product of two is below 2^63."""
+    return FxArray.adopt(peaks).sqrt().scaled >> FRACTION_BITS // 2
+
+
+def _reconcile(scaled: Ints, mirror: Ints, scales: Ints, bits: int) -> tuple[Ints, int | None]:
+    """The means, ties to even, and the flat index of the widest gap that exceeds its slack.
+
+    The scale of entry (i, j) is the geometric mean of the largest entries at i and at j, as is the
+    rounding error of that entry of XᵀX. A large entry elsewhere in the matrix excuses nothing.
+    """
+    slack = 1 + (scales >> bits)
     low = np.minimum(scaled, mirror)
     # A gap can pass 2^63, and is then right only when read as unsigned.
     gaps = (np.maximum(scaled, mirror) - low).view(np.uint64)

@@ -95,7 +95,7 @@ class Callbacks(Operator):
             kind = getattr(result, "dtype", type(result).__name__)
             raise FxTypeError(
                 f"{name} returned {kind} values, and must return an FxArray; floats would not "
-                "give the same bits on every machine"
+                "give the same bits on every machine, so multiply by fxsvd.operator(A), not by A"
             )
         if result.shape != (shape := (self.shape[0], *x.shape[1:])):
             raise FxValueError(f"{name} returned shape {result.shape}, and must return {shape}")
