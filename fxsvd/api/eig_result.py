@@ -3,15 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from fxsvd.api.origin import Origin
-from fxsvd.numbers.array import FxArray
+from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.numbers.fx import Fx
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Eig:
-    """Eigenpairs of a symmetric matrix, or of each in a stack. It unpacks as `w, v`."""
+    """Eigenpairs of a symmetric matrix, or of each in a stack. It unpacks as `w, v`.
+
+    `Eig(values=, vectors=)` builds one from anything that `asarray` takes. Two results are equal
+    when those two have the same bits, as their digests then do, however they were reached.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> fxsvd.eigh([[3, 0], [0, 2]]) == Eig(values=[2, 3], vectors=[[0, 1], [1, 0]])
+    True
+    """
 
     values: FxArray
     """The eigenvalues, ascending: (…, k)."""
@@ -25,8 +37,20 @@ class Eig:
     profile: str | None = None
     origin: Origin | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("values", "vectors"):
+            object.__setattr__(self, name, asarray(getattr(self, name)))
+
     def __iter__(self) -> Iterator[FxArray]:
         return iter((self.values, self.vectors))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Eig):
+            return NotImplemented
+        return all(map(np.array_equal, self, other))
+
+    def __hash__(self) -> int:
+        return hash(self.digest())
 
     def digest(self) -> str:
         """The SHA-256, in hex, of the values and vectors alone."""

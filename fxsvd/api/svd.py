@@ -8,12 +8,14 @@ from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxValueError
 from fxsvd.exact.settings import with_settings
 from fxsvd.numbers.array import FxArray
+from fxsvd.numbers.types import ArrayLike, RealLike
 from fxsvd.operators.base import Operator, unsupported
 from fxsvd.operators.stack import Stack
 from fxsvd.profiles.profile import Profile
 from fxsvd.profiles.registry import DEFAULT_PROFILE, FX1, ProfileName
 from fxsvd.solvers import derived
 from fxsvd.solvers.driver import Solution
+from fxsvd.solvers.inverse_check import check_inverse
 from fxsvd.solvers.memory import check_pseudoinverse
 from fxsvd.solvers.progress import Watcher
 
@@ -44,12 +46,42 @@ dense_svd = svd
 
 
 @with_settings
-def pinv(A: object, tol: object = None) -> FxArray:
-    """The pseudoinverse of a matrix or a stack. Singular values up to `tol` count as zero."""
+def pinv(A: ArrayLike | Operator, tol: RealLike | None = None) -> FxArray:
+    """The pseudoinverse of a matrix, or of each in a stack.
+
+    Parameters
+    ----------
+    A : array-like, sparse matrix or Operator
+        Of shape (…, m, n). It is rounded to the grid.
+    tol : number, optional
+        Singular values up to this count as zero. By default it is as for `Svd.rank`.
+
+    Returns
+    -------
+    FxArray
+        Of shape (…, n, m). Each entry of `pinv(A) @ A` is within 2^-16 of the projector onto the
+        right singular vectors that count, which is the identity at full column rank.
+
+    Raises
+    ------
+    FxPrecisionError
+        If the grid cannot hold it so well, because `A` is very large, very small or
+        ill-conditioned.
+    FxOverflowError
+        If an entry is outside the range.
+
+    Examples
+    --------
+    >>> pinv([[2, 0, 0], [0, 4, 0]]).T
+    FxArray([[ 0.5,    0,    0],
+             [   0, 0.25,    0]])
+    """
     matrix = _matrix_for(FX1, A)
     check_pseudoinverse(math.prod(matrix.shape))
     full = settle(_solved(FX1, matrix, min(matrix.shape[-2:]), None, None), None)
-    return derived.pseudoinverse(full.u, full.sigma, full.v, tol)
+    inverse = derived.pseudoinverse(full.u, full.sigma, full.v, tol)
+    check_inverse(matrix, inverse, (full.u, full.sigma, full.v), tol)
+    return inverse
 
 
 def _matrix_for(profile: Profile, A: object) -> Operator | Stack:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from fxsvd.api.checks import choice
 from fxsvd.api.origin import Origin
 from fxsvd.errors import FxValueError
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.encoding import digest_arrays
+from fxsvd.numbers.types import RealLike
 from fxsvd.solvers import derived
 
 
@@ -16,7 +19,17 @@ from fxsvd.solvers import derived
 class Svd:
     """Singular triples of a matrix, or of each in a stack. It unpacks as `u, s, vt`.
 
-    `Svd(u=, sigma=, v=)` builds one from anything that `asarray` takes.
+    `Svd(u=, sigma=, v=)` builds one from anything that `asarray` takes. Two results are equal when
+    those three have the same bits, as their digests then do, however they were reached.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> result = fxsvd.svd([[0, 3], [4, 0]], 1)
+    >>> result.sigma
+    FxArray([4])
+    >>> result == Svd(u=[[0], [1]], sigma=[4], v=[[1], [0]])
+    True
     """
 
     u: FxArray
@@ -52,23 +65,117 @@ class Svd:
     def __iter__(self) -> Iterator[FxArray]:
         return iter((self.u, self.sigma, self.vt))
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Svd):
+            return NotImplemented
+        return all(map(np.array_equal, self, other))
+
+    def __hash__(self) -> int:
+        return hash(self.digest())
+
     def digest(self) -> str:
         """The SHA-256, in hex, of `u`, `sigma` and `v` alone."""
         return digest_arrays("svd", self.u, self.sigma, self.v)
 
     def reconstruct(self) -> FxArray:
-        """U·Σ·Vᵀ, exact and rounded once."""
+        """The matrix that these triples make up.
+
+        Returns
+        -------
+        FxArray
+            U·Σ·Vᵀ, exact and rounded once, of shape (…, m, n).
+
+        Raises
+        ------
+        FxPrecisionError
+            If rounding would lose over 1% of its norm.
+        FxOverflowError
+            If an entry is outside the range.
+
+        Examples
+        --------
+        >>> Svd(u=[[0], [1]], sigma=[4], v=[[1], [0]]).reconstruct()
+        FxArray([[0, 0],
+                 [4, 0]])
+        """
         return derived.reconstruct(self.u, self.sigma, self.v)
 
-    def embedding(self, side: str = "u", *, unit_rows: bool = False) -> FxArray:
-        """U·√Σ, or V·√Σ for side "v". `unit_rows` scales each nonzero row to length 1."""
+    def embedding(self, side: Literal["u", "v"] = "u", *, unit_rows: bool = False) -> FxArray:
+        """A vector of k coordinates for each row, or each column, of the matrix.
+
+        Parameters
+        ----------
+        side : {"u", "v"}
+            "u" embeds the rows, and "v" the columns.
+        unit_rows : bool
+            Whether to scale each vector that is not zero to length 1.
+
+        Returns
+        -------
+        FxArray
+            U·√Σ, of shape (…, m, k), or V·√Σ.
+
+        Raises
+        ------
+        FxPrecisionError
+            If rounding would lose over 1% of its norm.
+        FxValueError
+            If a singular value is negative.
+
+        Examples
+        --------
+        >>> Svd(u=[[0], [1]], sigma=[4], v=[[1], [0]]).embedding("v")
+        FxArray([[2],
+                 [0]])
+        """
         choice("side", side, ("u", "v"))
         return derived.embedding(getattr(self, side), self.sigma, unit_rows)
 
-    def rank(self, tol: object = None) -> Any:
-        """How many values exceed `tol`, by default the most that rounding makes of a zero."""
+    def rank(self, tol: RealLike | None = None) -> Any:
+        """How many of the k singular values count as nonzero.
+
+        Parameters
+        ----------
+        tol : number, optional
+            Values above it count. By default it is the most that rounding an m×n matrix to the
+            grid, and solving it, can make of a zero: about √(m·n)/2 units.
+
+        Returns
+        -------
+        int, or an array of them for a stack
+
+        Raises
+        ------
+        FxPrecisionError
+            If the default `tol` would leave out a value that is over 1% of the largest.
+        FxValueError
+            If `tol` is negative.
+
+        Examples
+        --------
+        >>> Svd(u=np.eye(3), sigma=[4, 1, 0], v=np.eye(3)).rank()
+        2
+        """
         return derived.rank(self.sigma, (self.u.shape[-2], self.v.shape[-2]), tol)
 
     def effective_rank(self) -> Any:
-        """The exponential of the entropy of σ/Σσ."""
+        """How many singular values matter, as a number from 1 to k.
+
+        Returns
+        -------
+        Fx, or an FxArray for a stack
+            The exponential of the entropy of σ/Σσ, or 0 if every value is 0.
+
+        Raises
+        ------
+        FxPrecisionError
+            If half a unit in each value comes to over 1% of their sum.
+        FxValueError
+            If a singular value is negative.
+
+        Examples
+        --------
+        >>> Svd(u=np.eye(3), sigma=[4, 4, 0], v=np.eye(3)).effective_rank()
+        Fx('2')
+        """
         return derived.effective_rank(self.sigma)

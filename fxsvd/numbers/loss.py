@@ -14,6 +14,8 @@ from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.gather import gathered, map_entries
 from fxsvd.numbers.reals import binary_exponent, exact_ratio, scale_for
 
+# Rounding may cost one part in this many of the norm.
+LOSS_DIVISOR = 100
 # The loss is measured on a grid this many bits finer.
 GUARD_BITS = 24
 _FINE_BITS = FRACTION_BITS + GUARD_BITS
@@ -32,7 +34,7 @@ def fitting_scale(values: object) -> int:
 def safe_peak(count: int) -> int:
     """A scaled entry this large proves that `count` entries lose under 1% of their norm."""
     # They lose at most √count / 2 units, and the entry was at least peak − 1/2.
-    return 50 * (math.isqrt(count) + 1) + 1
+    return LOSS_DIVISOR // 2 * (math.isqrt(count) + 1) + 1
 
 
 def finely_scaled(values: NDArray[Any]) -> Ints:
@@ -63,7 +65,7 @@ def loss_and_norm(scaled: Ints, fine: Ints) -> tuple[int, int]:
 
 
 def refuse_loss(loss: int, norm: int, scale: Callable[[], int]) -> None:
-    if 100**2 * loss > norm:
+    if LOSS_DIVISOR**2 * loss > norm:
         percent = math.isqrt(1000**2 * loss // norm) / 10
         raise FxPrecisionError(
             f"rounding to the grid of 2**-32 would lose {percent:g}% of the input's norm; "

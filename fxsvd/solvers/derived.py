@@ -1,6 +1,7 @@
 """What pipelines compute from singular triples. `specs/derived.md` defines every bit.
 
-Each function takes u (m×k), sigma (k) and v (n×k), or stacks of them.
+Each function takes u (m×k), sigma (k) and v (n×k), or stacks of them. An output that would
+vanish into the grid is refused by the rule for inputs: rounding may cost it 1% of its norm.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fxsvd.errors import FxError, FxValueError
+from fxsvd.errors import FxError, FxPrecisionError, FxValueError
 from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.products import exact_product
@@ -26,30 +27,38 @@ from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import BigInts, Cells, Ints
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.array import FxArray, wrapped
+from fxsvd.numbers.display import shortest_text
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
+from fxsvd.numbers.loss import GUARD_BITS, LOSS_DIVISOR, loss_and_norm, safe_peak
 from fxsvd.numbers.matmul import checked, round_words
 from fxsvd.numbers.messages import decimal_text, located, position, shown
 from fxsvd.numbers.reals import rounded
 from fxsvd.numbers.transcendental import rounded_exp, rounded_ln
+from fxsvd.numbers.types import RealLike
 from fxsvd.numbers.units import nearest
 
 RECIPROCAL_BITS = 96
 ENTROPY_BITS = 64
 # The entries of a product that are held in wide form at one time.
 _BAND = 1 << 18
+# A refusal names the scale that gives the largest scaled σ this many bits, which is about 2^20.
+_AMPLE_BITS = 52
 
 
 def reconstruct(u: FxArray, sigma: FxArray, v: FxArray) -> FxArray:
     """U·Σ·Vᵀ, exact and rounded once."""
 
     def one(left: Ints, values: Ints, right: Ints) -> Ints:
-        product = _weighted_product(left, values.astype(object), right, 2 * FRACTION_BITS)
-        return checked(product, "the reconstruction")
+        def product(extra_bits: int) -> Ints:
+            shift = 2 * FRACTION_BITS - extra_bits
+            return _weighted_product(left, values.astype(object), right, shift)
+
+        return _unless_vanishing(product, values, "the reconstruction")
 
     return FxArray.adopt(_each(one, (u.shape[-2], v.shape[-2]), u, sigma, v))
 
 
-def pseudoinverse(u: FxArray, sigma: FxArray, v: FxArray, tol: object = None) -> FxArray:
+def pseudoinverse(u: FxArray, sigma: FxArray, v: FxArray, tol: RealLike | None = None) -> FxArray:
     """V·Σ⁺·Uᵀ, where Σ⁺ inverts the values that `rank` counts."""
     shape = u.shape[-2], v.shape[-2]
 
@@ -72,19 +81,23 @@ def embedding(vectors: FxArray, sigma: FxArray, unit_rows: bool = False) -> FxAr
         exponents = np.array([(124 - x.bit_length()) // 2 for x in values.tolist()], np.int64)
         pairs = zip(values.tolist(), exponents.tolist(), strict=True)
         roots = np.array([math.isqrt(x << 2 * exponent) for x, exponent in pairs], np.int64)
-        result = np.empty(rows.shape, np.int64)
         fill = _fill_unit_rows if unit_rows else _fill_rows
 
-        def run(start: int, stop: int) -> int:
-            return fill(for_kernel(rows[start:stop]), roots, exponents, result[start:stop])
+        def weighted(extra_bits: int) -> Ints:
+            result, shifts = np.empty(rows.shape, np.int64), exponents - extra_bits
 
-        overflowed = any(map_ranges(run, len(rows), cost=4 * rows.size))
-        return checked(result, "the embedding") if overflowed else result
+            def run(start: int, stop: int) -> None:
+                fill(for_kernel(rows[start:stop]), roots, shifts, result[start:stop])
+
+            map_ranges(run, len(rows), cost=4 * rows.size)
+            return result
+
+        return weighted(0) if unit_rows else _unless_vanishing(weighted, values, "the embedding")
 
     return FxArray.adopt(_each(one, vectors.shape[-2:], vectors, _not_negative(sigma)))
 
 
-def rank(sigma: FxArray, shape: tuple[int, ...], tol: object = None) -> Any:
+def rank(sigma: FxArray, shape: tuple[int, ...], tol: RealLike | None = None) -> Any:
     """How many values exceed `tol`: an int, or an array of them for a stack.
 
     By default `tol` is the most that rounding an m×n matrix and solving it can make of a zero.
@@ -103,13 +116,18 @@ def _effective_rank(sigma: Ints) -> int:
     if not values:
         return 0
     total = sum(values)
+    # Each value may be half a unit out, even one that is 0.
+    if LOSS_DIVISOR * len(sigma) > 2 * total:
+        raise _too_small(
+            "rounding to the grid of 2**-32 may have moved σ by over 1% of its sum", sigma
+        )
     mean_log = nearest(sum(x * rounded_ln(x, 0, ENTROPY_BITS) for x in values), total)
     return rounded_exp(rounded_ln(total, 0, ENTROPY_BITS) - mean_log, ENTROPY_BITS, FRACTION_BITS)
 
 
-def _threshold(sigma: Ints, shape: tuple[int, ...], tol: object) -> int:
+def _threshold(sigma: Ints, shape: tuple[int, ...], tol: RealLike | None) -> int:
     if tol is None:
-        return 2 + math.isqrt(shape[-2] * shape[-1]) // 2 + (int(sigma.max(initial=0)) >> 46)
+        return _rounding_threshold(sigma, shape)
     try:
         threshold = rounded(tol)
     except FxError as error:
@@ -117,6 +135,42 @@ def _threshold(sigma: Ints, shape: tuple[int, ...], tol: object) -> int:
     if threshold < 0:
         raise FxValueError(f"tol is {shown(tol)}; pass 0 or more")
     return min(threshold, LIMIT)
+
+
+def _rounding_threshold(sigma: Ints, shape: tuple[int, ...]) -> int:
+    """The most that rounding can make of a zero, unless that would hide much of the spectrum."""
+    largest = int(sigma.max(initial=0))
+    threshold = 2 + math.isqrt(shape[-2] * shape[-1]) // 2 + (largest >> 46)
+    hidden = int(sigma[sigma <= threshold].max(initial=0))
+    if LOSS_DIVISOR * hidden > largest:
+        raise _too_small(
+            f"σ = {shortest_text(hidden)} is over 1% of the largest, yet rounding a matrix of this "
+            "size could make it of a zero, so the rank is in doubt",
+            sigma,
+            ", or pass tol",
+        )
+    return threshold
+
+
+def _unless_vanishing(compute: Callable[[int], Ints], sigma: Ints, what: str) -> Ints:
+    """`compute(0)`, if it is in range and rounding it cost little.
+
+    `compute(bits)` gives the output on a grid that many bits finer.
+    """
+    result = compute(0)
+    peak = max(int(result.max(initial=0)), -int(result.min(initial=0)))
+    if peak >= safe_peak(result.size):
+        return checked(result, what) if peak > LIMIT else result
+    loss, norm = loss_and_norm(result, compute(GUARD_BITS))
+    # A loss of up to one unit for each σ is no more than their own rounding may have cost.
+    if LOSS_DIVISOR**2 * loss > norm and loss > len(sigma) << 2 * GUARD_BITS:
+        raise _too_small(f"rounding to the grid of 2**-32 would lose over 1% of {what}", sigma)
+    return result
+
+
+def _too_small(cause: str, sigma: Ints, alternative: str = "") -> FxPrecisionError:
+    scale = max(_AMPLE_BITS - int(np.abs(sigma).max()).bit_length(), 1)
+    return FxPrecisionError(f"{cause}; multiply the input by 2**{scale}{alternative}")
 
 
 def _not_negative(sigma: FxArray) -> FxArray:
@@ -162,21 +216,19 @@ def _weighted_product(a: Ints, weights: BigInts, b: Ints, shift: int) -> Ints:
 
 
 @kernel
-def _fill_rows(rows: Cells, roots: Cells, exponents: Cells, out: Cells) -> int:
-    overflowed = 0
+def _fill_rows(rows: Cells, roots: Cells, exponents: Cells, out: Cells) -> None:
     for i in range(rows.shape[0]):
         for j in range(rows.shape[1]):
             halves = wide_product(abs(rows[i, j]), roots[j]) >> (exponents[j] + 15)
             if halves > wide_product(LIMIT, 2):
-                out[i, j], overflowed = LIMIT + 1, 1
+                out[i, j] = LIMIT + 1
             else:
                 magnitude = round_shift(halves, 1)
                 out[i, j] = -magnitude if rows[i, j] < 0 else magnitude
-    return overflowed
 
 
 @kernel
-def _fill_unit_rows(rows: Cells, roots: Cells, exponents: Cells, out: Cells) -> int:
+def _fill_unit_rows(rows: Cells, roots: Cells, exponents: Cells, out: Cells) -> None:
     for i in range(rows.shape[0]):
         top = -64
         for j in range(rows.shape[1]):
@@ -192,4 +244,3 @@ def _fill_unit_rows(rows: Cells, roots: Cells, exponents: Cells, out: Cells) -> 
         for j in range(rows.shape[1]):
             magnitude = round_shift(wide_product(out[i, j], reciprocal), 76)
             out[i, j] = -magnitude if rows[i, j] < 0 else magnitude
-    return 0

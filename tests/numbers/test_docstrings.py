@@ -4,10 +4,13 @@ import sys
 
 import pytest
 
+from fxsvd.api import eig_result, svd_result
 from fxsvd.numbers import array, fx
 
 
-@pytest.mark.parametrize("module", [array, fx], ids=lambda module: module.__name__)
+@pytest.mark.parametrize(
+    "module", [array, fx, svd_result, eig_result], ids=lambda module: module.__name__
+)
 def test_the_examples_run(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed

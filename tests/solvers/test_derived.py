@@ -26,7 +26,7 @@ def ints(array):
     return array.scaled.astype(object)
 
 
-@pytest.mark.parametrize("spectrum", SPECTRA)
+@pytest.mark.parametrize("spectrum", [*SPECTRA[:2], [2000, 80, 70, 60]])
 @pytest.mark.parametrize("shape", [(9, 5), (4, 300)])
 def test_reconstruction_is_exact_and_rounded_once(backend, monkeypatch, shape, spectrum):
     monkeypatch.setattr(derived, "_BAND", 1)
@@ -113,7 +113,7 @@ def test_rank_sees_through_the_rounding_of_the_input():
             rank(sigma, a.shape, tol)
 
 
-@pytest.mark.parametrize("spectrum", [*SPECTRA, [LIMIT] * 300, [1] * 7, [LIMIT, 1]])
+@pytest.mark.parametrize("spectrum", [*SPECTRA, [LIMIT] * 300, [50] * 7, [LIMIT, 1]])
 def test_effective_rank_is_the_exponential_of_the_entropy(spectrum):
     with mpmath.workprec(200):
         shares = [mpmath.mpf(x) / sum(spectrum) for x in spectrum if x]
