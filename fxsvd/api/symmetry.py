@@ -72,7 +72,7 @@ def _probe_symmetry(matrix: Operator) -> None:
     order = matrix.shape[0]
     probe = StartVectors(matrix.digest(), "fxsvd probe 1").take(1, order)
     gap = skew(probe)
-    allowed = matrix.scale + log_norms(probe)[0] - COMPOSED_SLACK_BITS * BIT
+    allowed = matrix.noise + log_norms(probe)[0] - COMPOSED_SLACK_BITS * BIT
     if gap.ints.any() and log_norms(gap)[0] > allowed:
         i = int(np.abs(gap.ints).argmax())
         j = int(np.abs(skew(Block.of(np.eye(1, order, i, np.int64), 0, FULL)).ints).argmax())

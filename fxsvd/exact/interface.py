@@ -55,7 +55,7 @@ class BlockPrimitives(Protocol):
         A vector's multipliers are first rounded together to `precision` bits.
         """
 
-    def survey(self, rows: Ints) -> tuple[Ints, Ints]:
+    def statistics(self, rows: Ints) -> tuple[Ints, Ints]:
         """Each row's count of nonzero entries, and the bitwise or of each column's magnitudes."""
 
 

@@ -13,7 +13,7 @@ from fxsvd.exact.weights import ZERO_EXPONENT, align
 from fxsvd.exact.wide import Wide
 
 
-def shifted(values: BigInts, shift: int) -> BigInts:
+def rounded_shift(values: BigInts, shift: int) -> BigInts:
     """values / 2^shift, rounded with ties upward."""
     result: BigInts = (values + (1 << (shift - 1))) >> shift if shift > 0 else values << -shift
     return result
@@ -26,11 +26,11 @@ def dense_product(left: Factor, right: Factor, lower: bool = False) -> Wide:
 
 def _entries(factor: Factor) -> BigInts:
     values = factor.values.T if factor.transposed else factor.values
-    return shifted(values.astype(object), factor.shift)
+    return rounded_shift(values.astype(object), factor.shift)
 
 
 def sparse_product(starts: Ints, columns: Ints, values: Ints, shift: int, vectors: Ints) -> Wide:
-    terms = vectors.astype(object)[:, columns] * shifted(values.astype(object), shift)
+    terms = vectors.astype(object)[:, columns] * rounded_shift(values.astype(object), shift)
     running = np.cumsum(np.insert(terms, 0, 0, axis=1), axis=1)
     return Wide.from_ints(running[:, starts[1:]] - running[:, starts[:-1]])
 
@@ -72,7 +72,7 @@ class _Blocks:
         for j, vector in enumerate(vectors):
             if vector.any():
                 shift = max(vector.max(), ~vector.min()).bit_length() - bits
-                ints[j], exponents[j] = shifted(vector, shift), exponents[j] + shift
+                ints[j], exponents[j] = rounded_shift(vector, shift), exponents[j] + shift
             else:
                 exponents[j] = ZERO_EXPONENT
         return ints, exponents
@@ -87,7 +87,7 @@ class _Blocks:
         products = [term.astype(object) * multipliers[:, [t]] for t, term in enumerate(terms)]
         return self.normalize(Wide.from_ints(sum(products[1:], products[0])), common, bits)
 
-    def survey(self, rows: Ints) -> tuple[Ints, Ints]:
+    def statistics(self, rows: Ints) -> tuple[Ints, Ints]:
         return np.count_nonzero(rows, axis=1), np.bitwise_or.reduce(np.abs(rows), axis=0)
 
 

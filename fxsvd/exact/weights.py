@@ -7,7 +7,7 @@ ZERO_EXPONENT = -(2**20)
 """The exponent of a vector of zeros, below that of any other."""
 
 
-def shifted(value: int, shift: int) -> int:
+def rounded_shift(value: int, shift: int) -> int:
     """value / 2^shift, rounded with ties upward. A negative shift must leave it in range."""
     return round_shift(wide(value), min(shift, 100)) if shift > 0 else value << min(-shift, 63)
 
@@ -24,5 +24,5 @@ def align(mantissas: Cells, exponents: Cells, bits: int, out: Cells) -> int:
         if mantissas[t] != 0:
             top = max(top, bit_length(abs(mantissas[t])) + exponents[t])
     for t in range(len(mantissas)):
-        out[t] = shifted(mantissas[t], top - bits - exponents[t])
+        out[t] = rounded_shift(mantissas[t], top - bits - exponents[t])
     return top - bits

@@ -123,7 +123,7 @@ class Operator(ABC):
         return None
 
     @property
-    def scale(self) -> int:
+    def noise(self) -> int:
         """`lg` of the size that the roundings inside `times` are relative to, if there are any."""
         return NOTHING
 

@@ -56,7 +56,7 @@ class Callbacks(Operator):
         return 0  # unknown
 
     @property
-    def scale(self) -> int:
+    def noise(self) -> int:
         # 2^-52 of this is four times what rounding an input or an output to the grid can cost.
         return lg(max(self.shape)) // 2 + (22 + self.level.norm_bits - self.level.input_bits) * BIT
 

@@ -17,23 +17,25 @@ from fxsvd.operators.stored import StoredMatrix
 
 MAX_DEPTH = 100
 MAX_FACTORS = 10_000
+# The accuracy contract allows an error of 2^-46 of an operator's noise. A result is refused if that
+# is over a unit, and also leaves the result fewer than 16 bits.
+WORKING_PRECISION, LEAST_PRECISION = 46 * BIT, 16 * BIT
 
 
-def log_size(operator: Operator) -> int:
-    """`lg` of a stored matrix's longest row or column, or of a composed operator's scale."""
+def reach(operator: Operator) -> int:
+    """`lg` of a stored matrix's longest row or column, or of a composed operator's noise."""
     if not isinstance(operator, StoredMatrix):
-        return operator.scale
+        return operator.noise
     square = max(operator.largest_square_norm(), operator.T.largest_square_norm())
     return lg(square, 2 * operator.exponent) // 2
 
 
-def check_cancellation(scale: int, result: int) -> None:
-    """Refuse a result that the roundings between factors would spoil. Both sizes are `lg`."""
-    noise = scale - 46 * BIT
-    if noise > max(-FRACTION_BITS * BIT, result - 16 * BIT):
+def check_cancellation(noise: int, result: int) -> None:
+    """Refuse a result that the roundings between factors would swamp. Both sizes are `lg`."""
+    if noise - WORKING_PRECISION > max(-FRACTION_BITS * BIT, result - LEAST_PRECISION):
         size = "zero" if result < NOTHING // 4 else f"about 2**{whole_bits(result)}"
         raise FxPrecisionError(
-            f"the operator's factors multiply to about 2**{whole_bits(scale)} but its result is "
+            f"the operator's factors multiply to about 2**{whole_bits(noise)} but its result is "
             f"{size}, so cancellation would spoil it; form the terms that cancel as one matrix"
         )
 
@@ -65,7 +67,7 @@ class Composed(Operator):
         return self._parts[0].host or self._parts[-1].host
 
     def check_cancellation(self, norm: int) -> None:
-        check_cancellation(self.scale, norm)
+        check_cancellation(self.noise, norm)
 
     def _digest_of(self, tag: str, *extra: bytes) -> str:
         return tagged_digest(tag, *extra, *(bytes.fromhex(part.digest()) for part in self._parts))
@@ -76,7 +78,7 @@ class Composed(Operator):
         block = block_of_columns(x)
         image = self.times(block, FULL)
         for before, after in zip(log_norms(block), log_norms(image), strict=True):
-            check_cancellation(self.scale + before, after)
+            check_cancellation(self.noise + before, after)
         return on_grid(image)[0]
 
 
@@ -92,8 +94,8 @@ class Product(Composed):
         return Product(self.right.T, self.left.T)
 
     @cached_property
-    def scale(self) -> int:
-        return max(log_size(self.left) + log_size(self.right), NOTHING)
+    def noise(self) -> int:
+        return max(reach(self.left) + reach(self.right), NOTHING)
 
     def times(self, block: Block, bits: int) -> Block:
         return self.left.times(self.right.times(block, bits), bits)
@@ -114,8 +116,8 @@ class Sum(Composed):
         return Sum(self.left.T, self.right.T)
 
     @cached_property
-    def scale(self) -> int:
-        return max(log_size(self.left), log_size(self.right))
+    def noise(self) -> int:
+        return max(reach(self.left), reach(self.right))
 
     def times(self, block: Block, bits: int) -> Block:
         left, right = self.left.times(block, bits), self.right.times(block, bits)
@@ -135,8 +137,8 @@ class Scaled(Composed):
         return Scaled(self.factor, self.operand.T)
 
     @cached_property
-    def scale(self) -> int:
-        return max(lg(abs(self.factor.scaled), -FRACTION_BITS) + log_size(self.operand), NOTHING)
+    def noise(self) -> int:
+        return max(lg(abs(self.factor.scaled), -FRACTION_BITS) + reach(self.operand), NOTHING)
 
     def times(self, block: Block, bits: int) -> Block:
         image, factor = self.operand.times(block, bits), self.factor.scaled

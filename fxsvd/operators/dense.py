@@ -14,7 +14,7 @@ from fxsvd.exact.squares import row_squares
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import FRACTION_BITS
-from fxsvd.operators.stored import EXACT_FROM, Census, StoredMatrix
+from fxsvd.operators.stored import EXACT_FROM, Statistics, StoredMatrix
 
 
 class DenseMatrix(StoredMatrix):
@@ -28,9 +28,9 @@ class DenseMatrix(StoredMatrix):
         return DenseMatrix(self.scaled.T, self.exponent)
 
     @cached_property
-    def census(self) -> Census:
-        counts, masks = current_backend().blocks.survey(for_kernel(self.scaled))
-        return Census(counts, masks, int(np.bitwise_or.reduce(masks)))
+    def statistics(self) -> Statistics:
+        counts, masks = current_backend().blocks.statistics(for_kernel(self.scaled))
+        return Statistics(counts, masks, int(np.bitwise_or.reduce(masks)))
 
     def dense_rows(self, start: int, stop: int) -> Ints:
         return self.scaled[start:stop]

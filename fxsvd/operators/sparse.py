@@ -9,7 +9,7 @@ from fxsvd.exact.products import sparse_multiplier
 from fxsvd.exact.squares import row_squares
 from fxsvd.exact.types import Ints
 from fxsvd.operators.base import CompressedRows
-from fxsvd.operators.stored import Census, StoredMatrix
+from fxsvd.operators.stored import Statistics, StoredMatrix
 
 
 class SparseMatrix(StoredMatrix):
@@ -33,17 +33,17 @@ class SparseMatrix(StoredMatrix):
         return SparseMatrix(self.shape[::-1], indptr, indices, columns.data)
 
     @cached_property
-    def census(self) -> Census:
+    def statistics(self) -> Statistics:
         occupied = np.bincount(self.indices, minlength=self.shape[1])
         mask = int(np.bitwise_or.reduce(np.abs(self.scaled)))
-        return Census(np.diff(self.indptr), occupied, mask)
+        return Statistics(np.diff(self.indptr), occupied, mask)
 
     def dense_rows(self, start: int, stop: int) -> Ints:
         rows = np.zeros((stop - start, self.shape[1]), np.int64)
         columns, values = self.nonzero_entries(start, stop)
-        rows[np.repeat(np.arange(stop - start), self.census.row_counts[start:stop]), columns] = (
-            values
-        )
+        rows[
+            np.repeat(np.arange(stop - start), self.statistics.row_counts[start:stop]), columns
+        ] = values
         return rows
 
     def nonzero_entries(self, start: int, stop: int) -> tuple[Ints, Ints]:

@@ -29,7 +29,7 @@ EXACT_FROM = 38
 _GRAM_CELLS = 1 << 22
 
 
-class Census(NamedTuple):
+class Statistics(NamedTuple):
     """What one pass over the entries finds."""
 
     row_counts: Ints  # of nonzero entries
@@ -59,7 +59,7 @@ class StoredMatrix(Operator):
 
     @property
     @abstractmethod
-    def census(self) -> Census: ...
+    def statistics(self) -> Statistics: ...
 
     @abstractmethod
     def dense_rows(self, start: int, stop: int) -> Ints:
@@ -94,7 +94,7 @@ class StoredMatrix(Operator):
 
     def occupancy(self) -> tuple[Ints, Ints]:
         """For the rows and for the columns, a number that is zero only for an empty one."""
-        return self.census.row_counts, self.census.occupied
+        return self.statistics.row_counts, self.statistics.occupied
 
     @cached_property
     def T(self) -> Self:
@@ -104,11 +104,11 @@ class StoredMatrix(Operator):
 
     @cached_property
     def nonzeros(self) -> int:
-        return int(self.census.row_counts.sum())
+        return int(self.statistics.row_counts.sum())
 
     @cached_property
     def mask(self) -> int:
-        return self.census.mask
+        return self.statistics.mask
 
     def multiplier(self, bits: int) -> tuple[Multiplier, int]:
         """The entries as a product at `bits` takes them, and their exponent."""
@@ -171,7 +171,7 @@ class StoredMatrix(Operator):
 
     def _leaf(self, start: int, stop: int) -> bytes:
         """The hash of a run of rows, in the form that suits its content rather than its storage."""
-        counts = self.census.row_counts[start:stop]
+        counts = self.statistics.row_counts[start:stop]
         entry = "<i4" if self.mask < 1 << 31 else "<i8"
         if 4 * int(counts.sum()) >= (stop - start) * self.shape[1]:
             form, parts = b"D", [(self.dense_rows(start, stop), entry)]

@@ -15,7 +15,7 @@ from fxsvd.operators.base import CompressedRows
 from fxsvd.operators.budget import DENSE_BYTES, SPARSE_BYTES, Budget
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
-from fxsvd.operators.stored import LEAF_ROWS, Census, StoredMatrix
+from fxsvd.operators.stored import LEAF_ROWS, Statistics, StoredMatrix
 from fxsvd.operators.tiles import Tile, Tiling
 
 Result = TypeVar("Result")
@@ -46,7 +46,9 @@ class StreamedMatrix(StoredMatrix):
 
     def restricted(self, rows: Ints, columns: Ints) -> "StreamedMatrix":
         part = self._view((len(rows), len(columns)), views.restricted(self._tiling, rows, columns))
-        part.census = Census(self.census.row_counts[rows], self.census.occupied[columns], self.mask)
+        part.statistics = Statistics(
+            self.statistics.row_counts[rows], self.statistics.occupied[columns], self.mask
+        )
         return part
 
     def entrywise(self, change: Callable[[StoredMatrix], StoredMatrix]) -> "StreamedMatrix":
@@ -58,14 +60,14 @@ class StreamedMatrix(StoredMatrix):
         return self._view(self.shape, tiles)
 
     @cached_property
-    def census(self) -> Census:
+    def statistics(self) -> Statistics:
         counts, occupied = (np.zeros(side, np.int64) for side in self.shape)
         mask = 0
         for tile in self.tiles():
-            counts[tile.rows] += tile.matrix.census.row_counts
-            occupied[tile.columns] |= tile.matrix.census.occupied
+            counts[tile.rows] += tile.matrix.statistics.row_counts
+            occupied[tile.columns] |= tile.matrix.statistics.occupied
             mask |= tile.matrix.mask
-        return Census(counts, occupied, mask)
+        return Statistics(counts, occupied, mask)
 
     def check_block(self, vectors: int) -> None:
         self.budget.check_block(vectors, self.shape)
@@ -127,7 +129,9 @@ class StreamedMatrix(StoredMatrix):
     def _of_bands(self, job: Callable[[StoredMatrix], Result], step: int = 1) -> Iterator[Result]:
         """`job` of each run of whole rows, which is about as large as a tile."""
         m, n = self.shape
-        ends = np.append(0, np.cumsum(self.census.row_counts + 1 if self.sparse else np.full(m, n)))
+        ends = np.append(
+            0, np.cumsum(self.statistics.row_counts + 1 if self.sparse else np.full(m, n))
+        )
         for rows in views.runs(ends, self.budget.tile_entries(self.sparse), range(m), step):
             size = int(ends[rows.stop] - ends[rows.start]) * (80 if self.sparse else 16)
             self.budget.check(size, f"reading {len(rows)} whole rows of {n} columns")
@@ -187,5 +191,5 @@ def _add(total: Ints, term: Ints) -> None:
 def _coordinates(tile: Tile) -> Ints:
     """The rows, columns and values of a tile's nonzero entries."""
     columns, values = tile.matrix.nonzero_entries(0, tile.matrix.shape[0])
-    rows = np.repeat(np.arange(tile.row, tile.rows.stop), tile.matrix.census.row_counts)
+    rows = np.repeat(np.arange(tile.row, tile.rows.stop), tile.matrix.statistics.row_counts)
     return np.stack([rows, columns + tile.column, values])

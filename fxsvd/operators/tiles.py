@@ -32,7 +32,7 @@ Tiling: TypeAlias = Callable[[range, range], Iterator[Tile]]
 def transposed(tiling: Tiling) -> Tiling:
     def tiles(rows: range, columns: range) -> Iterator[Tile]:
         for row, column, matrix in tiling(columns, rows):
-            # `T` would take a census of the tile, which no product needs.
+            # `T` would gather the statistics of the tile, which no product needs.
             yield Tile(column, row, matrix._transposed())
 
     return tiles

@@ -14,7 +14,7 @@ from fxsvd.numbers.convert import fitting_scale
 from fxsvd.numbers.field import LIMIT
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.solvers.direct import jacobi, symmetric, symmetric_qr
-from fxsvd.solvers.direct.arithmetic import ONE
+from fxsvd.solvers.direct.arithmetic import WORKING_ONE
 from fxsvd.solvers.direct.norm_bound import tight_shift
 
 UNIT = 2.0**-32
@@ -127,7 +127,7 @@ def test_a_large_flat_spectrum_keeps_its_bits(method, order):
 @given(spectra, st.integers(-20, 30))
 def test_the_tight_shift_is_safe_and_tight(values, exponent):
     a = asarray(with_spectrum(np.array([*values, 1]) * 2.0**exponent)).scaled
-    assert 0.3 < np.linalg.norm(a, 2) / 2.0 ** tight_shift(a) / ONE < 1.06
+    assert 0.3 < np.linalg.norm(a, 2) / 2.0 ** tight_shift(a) / WORKING_ONE < 1.06
 
 
 @each_method
@@ -145,8 +145,8 @@ def test_working_precision():
     a = asarray(with_spectrum(np.resize([1e6, 1e-3, 0, -5], 40))).scaled
     values, vectors, shift = symmetric.eigenpairs(a)
     a, w, v = a.astype(object) << -shift, values.astype(object), vectors.astype(object)
-    assert abs(a @ v - v * w).max() < ONE**2 >> 55
-    assert abs(v.T @ v - np.diag([ONE**2] * 40)).max() < ONE**2 >> 54
+    assert abs(a @ v - v * w).max() < WORKING_ONE**2 >> 55
+    assert abs(v.T @ v - np.diag([WORKING_ONE**2] * 40)).max() < WORKING_ONE**2 >> 54
 
 
 @each_method

@@ -137,8 +137,8 @@ def test_errors_are_outcomes_like_any_other(run, name, expected, message):
 def test_one_changed_rounding_fails_the_check(run, monkeypatch):
     monkeypatch.setenv("FXSVD_BACKEND", "reference")
     assert run("check --only blocks/rounded")[0] == 0
-    ties_up = reference.shifted
-    monkeypatch.setattr(reference, "shifted", lambda values, shift: -ties_up(-values, shift))
+    ties_up = reference.rounded_shift
+    monkeypatch.setattr(reference, "rounded_shift", lambda values, shift: -ties_up(-values, shift))
     code, _, err = run("check --only blocks/rounded")
     assert code == 4 and "blocks/rounded-edges, at result.ints[1, 0]" in err
 

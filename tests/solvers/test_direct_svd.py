@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fxsvd.errors import FxOverflowError
 from fxsvd.numbers.field import LIMIT
-from fxsvd.solvers.direct.arithmetic import ONE, inverse_root
+from fxsvd.solvers.direct.arithmetic import WORKING_ONE, inverse_root
 from fxsvd.solvers.direct.cholesky import back_substitute, cholesky
 from fxsvd.solvers.direct.svd import grid_svd, leading_triples
 
@@ -38,8 +38,8 @@ def errors(a, u, sigma, v, shift):
     a, u, sigma, v = (x.astype(object) for x in (a, u, sigma, v))
     a, sigma = a << max(-shift, 0), sigma << max(shift, 0)
     residual = max(abs(a @ v - u * sigma).max(), abs(a.T @ u - v * sigma).max())
-    skew = max(abs(q.T @ q - np.diag([ONE**2] * len(sigma))).max() for q in (u, v))
-    return residual / ONE / max(math.isqrt((a * a).sum()), 1), skew / ONE**2
+    skew = max(abs(q.T @ q - np.diag([WORKING_ONE**2] * len(sigma))).max() for q in (u, v))
+    return residual / WORKING_ONE / max(math.isqrt((a * a).sum()), 1), skew / WORKING_ONE**2
 
 
 matrices = st.builds(
@@ -130,7 +130,7 @@ def test_cholesky_and_solve_agree_on_both_back_ends(on_both, a, floor):
     assert not r[~kept].any() and not x[~kept].any() and not np.tril(r, -1).any()
     r = r[kept][:, kept].astype(object)
     gram = scaled_gram(a)[kept][:, kept].astype(object)
-    assert abs(r.T @ r - gram * ONE).max(initial=0) <= 4 * ONE
+    assert abs(r.T @ r - gram * WORKING_ONE).max(initial=0) <= 4 * WORKING_ONE
     for column, exponent, w in zip(x[kept].T, exponents.tolist(), a[:, kept], strict=True):
         error = (r @ column.astype(object) << exponent + 60) - (w.astype(object) << 120)
         assert abs(error).max(initial=0) <= 20 << exponent + 120

@@ -122,7 +122,7 @@ def combine(
 
 
 @compile_kernel
-def _survey(rows: Ints, counts: Ints, masks: Ints) -> None:
+def _statistics(rows: Ints, counts: Ints, masks: Ints) -> None:
     for i in range(len(rows)):
         row, count = rows[i], 0
         for j in range(len(row)):
@@ -131,13 +131,13 @@ def _survey(rows: Ints, counts: Ints, masks: Ints) -> None:
         counts[i] = count
 
 
-def survey(rows: Ints) -> tuple[Ints, Ints]:
+def statistics(rows: Ints) -> tuple[Ints, Ints]:
     """Each row's count of nonzero entries, and each column's magnitudes joined by bitwise or."""
     counts = np.empty(len(rows), np.int64)
 
     def task(start: int, stop: int) -> Ints:
         masks = np.zeros(rows.shape[1], np.int64)
-        _survey(rows[start:stop], counts[start:stop], masks)
+        _statistics(rows[start:stop], counts[start:stop], masks)
         return masks
 
     return counts, np.bitwise_or.reduce(map_ranges(task, len(rows), rows.size / 2))

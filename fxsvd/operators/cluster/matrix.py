@@ -17,7 +17,7 @@ from fxsvd.operators.cluster import stripe
 from fxsvd.operators.cluster.block import SpreadBlock
 from fxsvd.operators.cluster.workers import Handle, Workers
 from fxsvd.operators.composed import Product, Scaled, Sum
-from fxsvd.operators.stored import Census, StoredMatrix
+from fxsvd.operators.stored import Statistics, StoredMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 
 # A product gives one worker whole vectors, so it takes no more of them at once than fill this.
@@ -99,20 +99,22 @@ class StripedMatrix(StoredMatrix):
         )
 
     @cached_property
-    def _surveys(self) -> list[Census]:
-        return self.workers.fetch(self.workers.each(stripe.census, self.stripes))
+    def _stripe_statistics(self) -> list[Statistics]:
+        return self.workers.fetch(self.workers.each(stripe.statistics, self.stripes))
 
     @cached_property
-    def census(self) -> Census:
-        counts, occupied, masks = zip(*self._surveys, strict=True)
+    def statistics(self) -> Statistics:
+        counts, occupied, masks = zip(*self._stripe_statistics, strict=True)
         columns = np.unpackbits(reduce(or_, occupied), count=self.shape[1]).astype(np.int64)
-        return Census(np.concatenate(counts), columns, reduce(or_, masks))
+        return Statistics(np.concatenate(counts), columns, reduce(or_, masks))
 
     @cached_property
     def _reads(self) -> list[slice]:
         """The parts of a vector that each stripe meets. For a diagonal, that is just its own."""
         starts = [part.start // 8 for part in self.workers.parts(self.shape[1])]
-        met = (np.flatnonzero(np.maximum.reduceat(s.occupied, starts)) for s in self._surveys)
+        met = (
+            np.flatnonzero(np.maximum.reduceat(s.occupied, starts)) for s in self._stripe_statistics
+        )
         if not self.sparse:
             return [slice(None)] * len(self._parts)
         return [slice(parts[0], parts[-1] + 1) if len(parts) else slice(1) for parts in met]

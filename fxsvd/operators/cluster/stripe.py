@@ -15,7 +15,7 @@ from fxsvd.operators.cluster import pieces
 from fxsvd.operators.cluster.pieces import Piece, Share
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
-from fxsvd.operators.stored import Census, StoredMatrix
+from fxsvd.operators.stored import Statistics, StoredMatrix
 
 Tile = Any
 """Entries in units: an int64 array, or a `csr_array` of them with no zeros or duplicates."""
@@ -62,7 +62,7 @@ def tile_of(matrix: StoredMatrix, rows: range) -> Tile:
     if not matrix.all_sparse:
         return matrix.dense_rows(rows.start, rows.stop)
     columns, values = matrix.nonzero_entries(rows.start, rows.stop)
-    starts = np.append(0, np.cumsum(matrix.census.row_counts[rows.start : rows.stop]))
+    starts = np.append(0, np.cumsum(matrix.statistics.row_counts[rows.start : rows.stop]))
     return scipy.sparse.csr_array((values, columns, starts), (len(rows), matrix.shape[1]))
 
 
@@ -89,10 +89,10 @@ def transposed(stripe: Stripe, columns: range) -> Tile:
     return stripe.entries[:, columns.start : columns.stop].T
 
 
-def census(stripe: Stripe) -> Census:
+def statistics(stripe: Stripe) -> Statistics:
     """With a bit for each column, since every stripe has them all."""
-    counts, occupied, mask = stripe.matrix.census
-    return Census(counts, np.packbits(occupied != 0), mask)  # type: ignore[arg-type]
+    counts, occupied, mask = stripe.matrix.statistics
+    return Statistics(counts, np.packbits(occupied != 0), mask)  # type: ignore[arg-type]
 
 
 def asked(stripe: Stripe, mask: int, question: Callable[[StoredMatrix], Any]) -> Any:

@@ -10,8 +10,8 @@ from fxsvd.exact.block import FULL, Block, scalars
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.scalar import bit_length
 from fxsvd.exact.types import Cells, Ints
-from fxsvd.exact.weights import ZERO_EXPONENT, shifted
-from fxsvd.solvers.direct.arithmetic import ONE, ONE_BITS
+from fxsvd.exact.weights import ZERO_EXPONENT, rounded_shift
+from fxsvd.solvers.direct.arithmetic import WORKING_BITS, WORKING_ONE
 from fxsvd.solvers.direct.cholesky import back_substitute, cholesky
 from fxsvd.solvers.start import StartVectors
 
@@ -31,14 +31,14 @@ class Triangle(NamedTuple):
         """From the lower triangle of `gram`, leaving out pivots below 2^-floor_bits."""
         balanced, halves = np.zeros_like(gram.ints), np.empty(len(gram), np.int64)
         _balance(gram.ints, gram.exponents, balanced, halves)
-        r, kept = cholesky(balanced, ONE >> floor_bits)
-        return Triangle(r, halves - ONE_BITS, kept)
+        r, kept = cholesky(balanced, WORKING_ONE >> floor_bits)
+        return Triangle(r, halves - WORKING_BITS, kept)
 
     def inverse(self) -> Block:
         """The coefficients that make the kept vectors orthonormal, each from those up to it."""
-        unit_columns = np.diag(np.full(len(self.r), ONE))[:, self.kept]
+        unit_columns = np.diag(np.full(len(self.r), WORKING_ONE))[:, self.kept]
         x, exponents = back_substitute(self.r, unit_columns)
-        columns = Block(np.ascontiguousarray(x.T), exponents - 2 * ONE_BITS, FULL)
+        columns = Block(np.ascontiguousarray(x.T), exponents - 2 * WORKING_BITS, FULL)
         return columns.weighted(-self.exponents * self.kept, FULL)
 
     def columns(self) -> Block:
@@ -47,18 +47,18 @@ class Triangle(NamedTuple):
 
 @kernel
 def _balance(gram: Cells, exponents: Cells, out: Cells, halves: Cells) -> None:
-    """Divide row and column j by 2^halves[j], which brings the diagonal into [ONE / 4, ONE)."""
+    """Divide row and column j by 2^halves[j], so that the diagonal is in [¼, 1)·WORKING_ONE."""
     for j in range(len(gram)):
         halves[j] = ZERO_EXPONENT
         if gram[j, j] > 0:
             halves[j] = (bit_length(gram[j, j]) + exponents[j] + 1) >> 1
             for i in range(j + 1):
                 if halves[i] != ZERO_EXPONENT and gram[j, i] != 0:
-                    down = halves[i] + halves[j] - exponents[j] - ONE_BITS
-                    if bit_length(abs(gram[j, i])) - down > ONE_BITS:  # only by rounding noise
-                        out[j, i] = ONE if gram[j, i] > 0 else -ONE
+                    down = halves[i] + halves[j] - exponents[j] - WORKING_BITS
+                    if bit_length(abs(gram[j, i])) - down > WORKING_BITS:  # only by rounding noise
+                        out[j, i] = WORKING_ONE if gram[j, i] > 0 else -WORKING_ONE
                     else:
-                        out[j, i] = min(shifted(gram[j, i], down), ONE - 1)
+                        out[j, i] = min(rounded_shift(gram[j, i], down), WORKING_ONE - 1)
 
 
 def factored(block: Block, floor_bits: int) -> tuple[Block, Triangle]:
@@ -101,7 +101,7 @@ def orthonormalized(block: Block, start: StartVectors) -> tuple[Block, Block]:
         bare, factor = independent(bare, factor, DEPENDENT_BITS, start)
         block = bare.mixed(factor.inverse(), bare.bits)
         # Cancellation magnifies the roundings, so a pass counts only if it had little to do.
-        if factor.r.diagonal().min() >= ONE // 4:
+        if factor.r.diagonal().min() >= WORKING_ONE // 4:
             return block, lengths
         bare, factor = factored(block, DEPENDENT_BITS)
 

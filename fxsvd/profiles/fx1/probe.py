@@ -10,8 +10,8 @@ from fxsvd.solvers.start import StartVectors
 
 POWER_STEPS = 8
 NORM_BITS = 30
-# y·Mx and x·Mᵀy may differ by these parts of the norm, or of the scale of the roundings.
-OF_NORM, OF_SCALE = -24 * BIT, -48 * BIT
+# y·Mx and x·Mᵀy may differ by these parts of the norm, or of the functions' noise.
+OF_NORM, OF_NOISE = -24 * BIT, -48 * BIT
 
 
 def probe(matrix: Callbacks) -> None:
@@ -22,7 +22,7 @@ def probe(matrix: Callbacks) -> None:
     x, y = probes.take(2, n), probes.take(2, m)
     forward, backward = matrix.times(x, FULL).inner(y), x.inner(matrix.T.times(y, FULL))
     gap = max(log_norms(forward.combined(1, (backward, -1), bits=FULL)))
-    allowed = max(norm + OF_NORM, matrix.scale + OF_SCALE) + max(log_norms(x)) + max(log_norms(y))
+    allowed = max(norm + OF_NORM, matrix.noise + OF_NOISE) + max(log_norms(x)) + max(log_norms(y))
     if gap > allowed:
         raise FxValueError(
             "apply_mt is not the transpose of apply_m: y·apply_m(x) differs from x·apply_mt(y). "

@@ -6,6 +6,7 @@ import numpy as np
 
 from fxsvd.exact.backend import current_backend
 from fxsvd.exact.types import Ints
+from fxsvd.numbers.field import ONE
 from fxsvd.operators.base import CompressedRows, Operator
 from fxsvd.profiles.tru.products import (
     DenseRows,
@@ -14,7 +15,7 @@ from fxsvd.profiles.tru.products import (
     combine,
     sweep_columns,
 )
-from fxsvd.profiles.tru.wrapping import DIVIDE, MULTIPLY, ONE, ROOT
+from fxsvd.profiles.tru.wrapping import DIVIDE, MULTIPLY, ROOT
 
 BlockProduct = Callable[[Ints], Ints]
 

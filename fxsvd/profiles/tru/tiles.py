@@ -23,8 +23,9 @@ from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
+from fxsvd.numbers.field import ONE
 from fxsvd.profiles.tru.products import DenseRows, peak
-from fxsvd.profiles.tru.wrapping import HALF, ONE, low_half, stays_small
+from fxsvd.profiles.tru.wrapping import HALF, low_half, stays_small
 
 ROWS, COLUMNS = 8, 4  # eight AVX2 accumulators
 MIN_DEPTH, MAX_DEPTH = 16, 256

@@ -15,8 +15,8 @@ from fxsvd.exact.scalar import (
     wide_root,
 )
 from fxsvd.exact.types import Cells
+from fxsvd.numbers.field import ONE
 
-ONE = 1 << 32
 HALF = 1 << 31
 LARGEST = (1 << 63) - HALF  # (p - 1) / 2
 ADD, SUBTRACT, MULTIPLY, DIVIDE, ROOT = range(5)

@@ -1,8 +1,8 @@
 """The working arithmetic of the direct solvers: products, roots and scaling.
 
-Unit vectors, sines and cosines are scaled by `ONE`, and a matrix is scaled so that its
-norm is at most about `ONE`. Every factor then stays under 2^61 and splits into two 32-bit halves,
-which vector units can multiply; that is why `ONE` is no larger.
+Unit vectors, sines and cosines are scaled by `WORKING_ONE`, and a matrix is scaled so that its
+norm is at most about that. Every factor then stays under 2^61 and splits into two 32-bit halves,
+which vector units can multiply; that is why `WORKING_ONE` is no larger.
 """
 
 import math
@@ -13,8 +13,8 @@ from fxsvd.exact.scalar import bit_length, narrow, round_shift, wide, wide_produ
 from fxsvd.exact.types import Cells
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 
-ONE_BITS = 60
-ONE = 1 << ONE_BITS
+WORKING_BITS = 60
+WORKING_ONE = 1 << WORKING_BITS
 # An off-diagonal entry no larger than this counts as zero.
 NEGLIGIBLE = 4
 # Rows are padded with zeros to a multiple of this, so that loops need no scalar tail. A product
@@ -38,8 +38,8 @@ def padded(count: int) -> int:
 
 
 def product(x: int, y: int) -> int:
-    """x·y / ONE to nearest."""
-    return round_shift(wide_product(x, y), ONE_BITS)
+    """x·y / WORKING_ONE to nearest."""
+    return round_shift(wide_product(x, y), WORKING_BITS)
 
 
 def halves(factor: int) -> tuple[int, int]:
@@ -50,20 +50,20 @@ def halves(factor: int) -> tuple[int, int]:
 
 
 def times(x: int, factor: tuple[int, int]) -> int:
-    """x·factor / ONE to within one, for `halves` of the factor. The lowest product is left out."""
+    """x·factor / WORKING_ONE to within one, for the factor's `halves`, less the lowest product."""
     high, low = (x << 2) >> 32, x & _LOW
     return high * factor[0] + ((high * factor[1] + low * factor[0] + _HALF) >> 30)
 
 
 def mix(x: int, a: tuple[int, int], y: int, b: tuple[int, int]) -> int:
-    """(x·a + y·b) / ONE, as `times` would give it but with one rounding."""
+    """(x·a + y·b) / WORKING_ONE, as `times` would give it but with one rounding."""
     x_high, y_high = (x << 2) >> 32, (y << 2) >> 32
     middle = x_high * a[1] + (x & _LOW) * a[0] + y_high * b[1] + (y & _LOW) * b[0]
     return x_high * a[0] + y_high * b[0] + ((middle + _HALF) >> 30)
 
 
 def term(x: int, factor: tuple[int, int]) -> tuple[int, int]:
-    """x·factor / ONE as whole + fine / 2^14, so that equal terms of a long sum do not drift."""
+    """x·factor / WORKING_ONE as whole + fine / 2^14, so that a sum of equal terms cannot drift."""
     high, low = (x << 2) >> 32, x & _LOW
     middle = high * factor[1] + low * factor[0] + ((low * factor[1]) >> 30)
     return high * factor[0], middle >> 16
@@ -109,7 +109,7 @@ def inverse_root(square: int) -> tuple[int, int, int]:
 
 
 def over_root(x: int, inverse: int, bits: int) -> int:
-    """ONE·x / √square from `inverse_root`'s results, to nearest."""
+    """WORKING_ONE·x / √square from `inverse_root`'s results, to nearest."""
     return round_shift(wide_product(x, inverse), bits + 1)
 
 
@@ -126,7 +126,7 @@ def hypotenuse(x: int, y: int) -> int:
 def load(matrix: Cells, work: Cells, safe_shift: int) -> int:
     """Put matrix / 2^shift in the corner of `work`, and return shift.
 
-    It brings the Frobenius norm just under ONE, unless the caller's `safe_shift` is smaller.
+    It brings the Frobenius norm just under WORKING_ONE, unless `safe_shift` is smaller.
     """
     rows, columns = matrix.shape
     peak = 0
@@ -142,7 +142,7 @@ def load(matrix: Cells, work: Cells, safe_shift: int) -> int:
             size = -(-abs(matrix[i, j]) >> coarse)
             row_squares += size * size
         squares += wide(row_squares)
-    shift = min(((bit_length(squares) + 1) >> 1) + coarse - ONE_BITS, safe_shift)
+    shift = min(((bit_length(squares) + 1) >> 1) + coarse - WORKING_BITS, safe_shift)
     for i in range(rows):
         for j in range(columns):
             work[i, j] = rescale(matrix[i, j], shift)
@@ -155,11 +155,11 @@ def fits_range(value: int, shift: int) -> bool:
 
 
 def round_to_grid(vectors: Cells) -> None:
-    """Round vectors that are scaled by ONE to the grid, in place, with ties away from zero."""
+    """Round vectors scaled by WORKING_ONE to the grid, in place, with ties away from zero."""
     rows, columns = vectors.shape
     for i in range(rows):
         for j in range(columns):
-            size = rescale(abs(vectors[i, j]), ONE_BITS - FRACTION_BITS)
+            size = rescale(abs(vectors[i, j]), WORKING_BITS - FRACTION_BITS)
             vectors[i, j] = -size if vectors[i, j] < 0 else size
 
 

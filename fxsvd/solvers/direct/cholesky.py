@@ -1,7 +1,7 @@
 """Cholesky factorization of a Gram matrix that may be singular, and solves with its factor.
 
-Read the Gram matrix G and the factor R as scaled by ONE = 2^60. Then RᵀR = G. The order is at
-most `MAX_ORDER`, which keeps every sum within 128 bits.
+Read the Gram matrix G and the factor R as scaled by WORKING_ONE = 2^60. Then RᵀR = G. The order
+is at most `MAX_ORDER`, which keeps every sum within 128 bits.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from fxsvd.errors import FxValueError
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.scalar import bit_length, round_shift, scratch, wide, wide_product
 from fxsvd.exact.types import Cells, Ints
-from fxsvd.solvers.direct.arithmetic import ONE_BITS, inverse_root, magnitude, rescale
+from fxsvd.solvers.direct.arithmetic import WORKING_BITS, inverse_root, magnitude, rescale
 
 MAX_ORDER = 4000
 # No entry of a solution exceeds 2^SOLUTION_BITS by more than a rounding.
@@ -47,20 +47,20 @@ def factor_gram(gram: Cells, floor: int, r: Cells) -> None:
     order = len(gram)
     lower, inverses, bits = scratch((order, order)), scratch(order), scratch(order)
     for j in range(order):
-        pivot = wide(gram[j, j]) << ONE_BITS
+        pivot = wide(gram[j, j]) << WORKING_BITS
         for i in range(j):
             # Rounding can leave `gram` indefinite. Such a column is dropped; the clamp and this
             # test only keep it from overflowing first.
             if inverses[i] == 0 or pivot < -(wide(1) << 120):
                 continue
-            total = wide(gram[j, i]) << ONE_BITS
+            total = wide(gram[j, i]) << WORKING_BITS
             for p in range(i):
                 total -= wide_product(lower[i, p], lower[j, p])
-            bound = wide(1) << (bits[i] + ONE_BITS)
+            bound = wide(1) << (bits[i] + WORKING_BITS)
             total = bound if total > bound else -bound if total < -bound else total
             r[i, j] = lower[j, i] = _divide(total, inverses[i], bits[i])
             pivot -= wide_product(r[i, j], r[i, j])
-        if pivot >= wide(max(floor, 1)) << ONE_BITS:
+        if pivot >= wide(max(floor, 1)) << WORKING_BITS:
             inverses[j], bits[j], r[j, j] = inverse_root(pivot)
 
 
@@ -80,7 +80,7 @@ def solve_upper(r: Cells, w: Cells, x: Cells, exponents: Cells) -> None:
         for i in range(order - 1, -1, -1):
             if inverses[i] == 0:
                 continue
-            up = ONE_BITS - exponent
+            up = WORKING_BITS - exponent
             total = wide(w[i, j]) << up if up >= 0 else wide(rescale(w[i, j], -up))
             for p in range(i + 1, order):
                 total -= wide_product(r[i, p], column[p])

@@ -9,7 +9,7 @@ from fxsvd.errors import ConvergenceError
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.scalar import scratch, wide_product
 from fxsvd.exact.types import Cells, Ints
-from fxsvd.solvers.direct.arithmetic import NEGLIGIBLE, ONE, load, magnitude, padded
+from fxsvd.solvers.direct.arithmetic import NEGLIGIBLE, WORKING_ONE, load, magnitude, padded
 from fxsvd.solvers.direct.transforms import direction, split_pair, undo_rotations
 
 # The cyclic order leaves a pair alone when |a_pq| ≤ 2^-TOLERANCE_BITS·√|a_pp·a_qq|.
@@ -46,7 +46,7 @@ def _begin(stack: Cells, works: Cells, shifts: Cells) -> None:
     for index in range(batch):
         shifts[index] = load(stack[index], works[index], shifts[index])
         for i in range(order):
-            works[index, i, order + i] = ONE
+            works[index, i, order + i] = WORKING_ONE
 
 
 @kernel

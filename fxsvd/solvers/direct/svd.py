@@ -17,7 +17,7 @@ from fxsvd.exact.types import Cells, Ints
 from fxsvd.solvers.direct.arithmetic import (
     ANY_SHIFT,
     MAX_SIDE,
-    ONE,
+    WORKING_ONE,
     fits_range,
     load,
     padded,
@@ -52,7 +52,7 @@ class GridTriples(NamedTuple):
 def leading_triples(a: Ints, k: int, want_left: bool = True) -> tuple[Ints, Ints, Ints, int]:
     """(u, sigma, v, shift) for the k ≤ min(m, n) largest singular values of an m×n matrix.
 
-    u (m×k) and v (n×k) are scaled by ONE = 2^60, with no sign rule. The singular values are
+    u (m×k) and v (n×k) are scaled by WORKING_ONE = 2^60, with no sign rule. The singular values are
     sigma·2^shift in a's units, descending, with sigma < 2^60. Without `want_left`, u is zero.
     """
     tall = a.shape[0] > a.shape[1]
@@ -214,9 +214,9 @@ def vectors(
         tile, sums = scratch((len(block), padded(width))), scratch((2, padded(width)))
         for j in range(width):
             if unwanted != SHORT:
-                tile[triples[1, first + j], j] = ONE
+                tile[triples[1, first + j], j] = WORKING_ONE
             if unwanted != LONG:
-                tile[triples[2, first + j], j] = ONE * triples[3, first + j]
+                tile[triples[2, first + j], j] = WORKING_ONE * triples[3, first + j]
         undo_rotations(tile, log)
         if unwanted != SHORT:
             undo_reflections(tile[:short], reflections, 1, sums)

@@ -35,11 +35,17 @@ def check_order(order: int, method: str) -> None:
         )
 
 
+def mirrored(lower: Ints) -> Ints:
+    """The symmetric matrix with this lower triangle. `lower` is zero above its diagonal."""
+    whole: Ints = lower + np.tril(lower, -1).T
+    return whole
+
+
 def eigenpairs(a: Ints) -> tuple[Ints, Ints, int]:
     """(values, vectors, shift) of a symmetric matrix, by QR at working precision.
 
     The eigenvalues are values·2^shift in a's units, ascending, with |values| < 2^61. The vectors
-    are columns, scaled by ONE = 2^60, with no sign rule.
+    are columns, scaled by WORKING_ONE = 2^60, with no sign rule.
     """
     values, vectors, shifts = _solve(a[None], "qr", None)
     return values[0], vectors[0], int(shifts[0])

@@ -6,7 +6,7 @@ from fxsvd.exact.kernel import kernel
 from fxsvd.exact.scalar import scratch
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
-from fxsvd.solvers.direct.arithmetic import LANES, ONE, load, padded
+from fxsvd.solvers.direct.arithmetic import LANES, WORKING_ONE, load, padded
 from fxsvd.solvers.direct.transforms import TILE, new_log, undo_reflections, undo_rotations
 from fxsvd.solvers.direct.tridiagonal import diagonalize_bands, tridiagonalize
 
@@ -58,7 +58,7 @@ def _fill_vectors(
         width = min(TILE, stop - first)
         tile, sums = scratch((order, padded(width))), scratch((2, padded(width)))
         for j in range(width):
-            tile[first + j, j] = ONE
+            tile[first + j, j] = WORKING_ONE
         # Later rotations would meet only zeros, which saves a third of the work.
         undo_rotations(tile, log[: ends[first]])
         undo_reflections(tile, work, 1, sums)

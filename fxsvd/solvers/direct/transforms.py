@@ -15,7 +15,7 @@ from fxsvd.exact.scalar import wide, wide_product
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.solvers.direct.arithmetic import (
     LANES,
-    ONE,
+    WORKING_ONE,
     halves,
     hypotenuse,
     inverse_root,
@@ -42,7 +42,7 @@ def make_reflection(v: Cells, start: int) -> int:
     v[start] = head
     sign = -1 if head < 0 else 1
     length = _divide_by_root(v, start, squares + wide_product(head, head))
-    v[start] += sign * ONE
+    v[start] += sign * WORKING_ONE
     # Measuring again makes the reflection orthogonal however short the vector was.
     _divide_by_root(v, start, _squares(v, start) >> 1)
     return -sign * length

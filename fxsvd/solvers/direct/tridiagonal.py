@@ -7,8 +7,8 @@ from fxsvd.exact.scalar import round_shift, scratch, wide, wide_product
 from fxsvd.exact.types import Cells
 from fxsvd.solvers.direct.arithmetic import (
     NEGLIGIBLE,
-    ONE,
-    ONE_BITS,
+    WORKING_BITS,
+    WORKING_ONE,
     halves,
     mix,
     padded,
@@ -36,7 +36,7 @@ def tridiagonalize(work: Cells, bands: Cells, start: int, stop: int) -> None:
         q, along = sums[0], wide(0)
         for i in range(j + 1, order):
             along += wide_product(v[i], q[i])
-        factor = halves(round_shift(along, ONE_BITS + 1))
+        factor = halves(round_shift(along, WORKING_BITS + 1))
         for i in range(j + 1, order):
             q[i] -= times(v[i], factor)
         for i in range(j + 1, order):
@@ -98,7 +98,7 @@ def _sweep(bands: Cells, first: int, last: int, log: Cells, count: int) -> None:
         bands[0, last], bands[1, first] = shift, 0
         return
     pivot = corner = bands[0, first] - shift
-    cosine, sine = ONE, 0
+    cosine, sine = WORKING_ONE, 0
     for i in range(first, last):
         beside, below = product(cosine, bands[1, i]), bands[0, i + 1]
         sine_before, corner_before = sine, corner
@@ -106,7 +106,7 @@ def _sweep(bands: Cells, first: int, last: int, log: Cells, count: int) -> None:
         if i > first:
             bands[1, i - 1] = product(sine_before, length)
         pivot = round_shift(
-            wide_product(cosine, below - shift) - wide_product(sine, beside), ONE_BITS
+            wide_product(cosine, below - shift) - wide_product(sine, beside), WORKING_BITS
         )
         corner = product(cosine, pivot)
         bands[0, i] = corner_before + below - corner

@@ -13,6 +13,7 @@ from fxsvd.profiles.fx1.lobpcg.ritz import rayleigh_ritz
 from fxsvd.profiles.fx1.lobpcg.tolerance import tolerances
 from fxsvd.profiles.fx1.norm import norm_estimate
 from fxsvd.profiles.fx1.orthonormal import orthonormalized
+from fxsvd.profiles.fx1.widths import FOUR_LIMBS, THREE_LIMBS
 from fxsvd.solvers.memory import check_need, check_whole_space, lobpcg_need
 from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
@@ -21,7 +22,14 @@ DEFAULT_ITERS = 10_000
 POWER_STEPS = 24
 # Ritz values are kept to this many bits below the norm.
 VALUE_BITS = 60
-FIRST_BITS, FINAL_BITS = 38, 51
+FIRST_BITS, FINAL_BITS = THREE_LIMBS, FOUR_LIMBS
+# Each of those widths serves until the residuals lie this far below the norm.
+FIRST_DEPTH, FINAL_DEPTH = 20 * BIT, 36 * BIT
+# Tolerances rest on the norm, or on this part of the operator's noise if that is more. The least
+# size keeps them finite for an operator that is zero.
+NOISE_AS_NORM, LEAST_NORM = -4 * BIT, -100 * BIT
+# After the first such period, a tied block is polished in the second half of each.
+POLISH_PERIOD = 8
 # Ritz values count as tied if they differ by this many bits less than the norm.
 TIE_BITS = 46
 # Up to this order, a run that drags on ends by taking the whole space.
@@ -46,7 +54,7 @@ def columns_for(k: int, n: int) -> int:
 def patience(n: int, columns: int) -> int | None:
     """The iteration that takes the whole space, whose cost the earlier ones have roughly matched.
 
-    No polynomial of modest degree parts values that crowd far below the norm.
+    No polynomial of modest degree parts values that cluster far below the norm.
     """
     if n > MOST_WHOLE_ORDER:
         return None
@@ -67,7 +75,7 @@ def smallest(
     check_need(matrix, lobpcg_need(n, columns), k)
     norm, exponent = norm_estimate(matrix, matrix, start.take(1, n), POWER_STEPS, VALUE_BITS)
     matrix.check_cancellation(lg(norm, exponent))
-    size = max(lg(norm, exponent), matrix.scale - 4 * BIT, -100 * BIT)
+    top = max(lg(norm, exponent), matrix.noise + NOISE_AS_NORM, LEAST_NORM)
     if columns == n:
         basis = identity(n, FULL)
     else:
@@ -81,7 +89,7 @@ def smallest(
         along = vectors, scalars([-value for value in values], exponent)
         residuals = images.combined(1, along, bits=bits)
         sizes = log_norms(residuals)
-        limits = tolerances(values, exponent, sizes[-1], size, n, tol)
+        limits = tolerances(values, exponent, sizes[-1], top, n, tol)
         active = [j for j in range(columns) if j >= k or sizes[j] > limits[j]]
         met = columns - len(active) if bits >= FINAL_BITS else 0
         if watcher is not None and iteration > 0:
@@ -96,7 +104,8 @@ def smallest(
             basis, columns = identity(n, FULL), n
             images = matrix.applied(basis, FULL)
             continue
-        if iteration >= 8 and iteration % 8 >= 4 and values[-1] - values[k - 1] <= norm >> TIE_BITS:
+        may_polish = iteration >= POLISH_PERIOD and 2 * (iteration % POLISH_PERIOD) >= POLISH_PERIOD
+        if may_polish and values[-1] - values[k - 1] <= norm >> TIE_BITS:
             # Search directions come to lie in a cluster that fills the block. Rayleigh-Ritz cannot
             # tell them from the better vectors, and mixes them in. So filter with no search.
             own = [values[0], *values, values[-1]]
@@ -108,7 +117,7 @@ def smallest(
             search = polynomial(matrix, residuals[active], own, exponent, norm, iteration)
         else:
             search = precond.applied(residuals[active], bits)
-        bits = max(bits, _width(size - max(sizes[:k]), settled=columns - len(active) == k))
+        bits = max(bits, _width(top - max(sizes[:k]), settled=columns - len(active) == k))
         search = search.rounded(bits)
         if len(basis) > columns:
             steps = coefficients[active]
@@ -122,4 +131,6 @@ def smallest(
 
 def _width(depth: int, settled: bool) -> int:
     """The width for residuals that lie this far below the norm."""
-    return FULL if depth > 36 * BIT else FINAL_BITS if settled or depth > 20 * BIT else FIRST_BITS
+    if depth > FINAL_DEPTH:
+        return FULL
+    return FINAL_BITS if settled or depth > FIRST_DEPTH else FIRST_BITS

@@ -6,8 +6,8 @@ from fxsvd.exact.block import FULL, Block
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import scaled
 from fxsvd.profiles.fx1.orthonormal import factored
-from fxsvd.solvers.direct.arithmetic import ONE_BITS
-from fxsvd.solvers.direct.symmetric import eigenpairs
+from fxsvd.solvers.direct.arithmetic import WORKING_BITS
+from fxsvd.solvers.direct.symmetric import eigenpairs, mirrored
 
 # Cancellation among nearly dependent vectors must leave at least this many of the width's bits.
 KEPT_BITS = 22
@@ -26,11 +26,11 @@ def rayleigh_ritz(
     matrix = Block(projected, np.full(len(basis), scale), FULL)
     reduced, scale = _symmetric(matrix.mixed(inverse, FULL).inner(inverse, lower=True))
     values, vectors, shift = eigenpairs(reduced)
-    least = Block(np.ascontiguousarray(vectors[:, :count].T), np.full(count, -ONE_BITS), FULL)
+    least = Block(np.ascontiguousarray(vectors[:, :count].T), np.full(count, -WORKING_BITS), FULL)
     own = [scaled(value, scale + shift - exponent) for value in values[:count].tolist()]
     return bare, own, inverse.mixed(least, FULL)
 
 
 def _symmetric(lower: Block) -> tuple[Ints, int]:
     triangle, exponent = lower.aligned()
-    return triangle + np.tril(triangle, -1).T, exponent
+    return mirrored(triangle), exponent

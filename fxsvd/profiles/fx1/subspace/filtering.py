@@ -13,6 +13,8 @@ from fxsvd.profiles.fx1.subspace.gram import Gram
 from fxsvd.profiles.fx1.subspace.ritz import Ritz
 from fxsvd.profiles.fx1.widths import width_for
 
+PROJECTION_SPARE_BITS = 6
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -20,32 +22,34 @@ class Filter:
     """In the units of the Ritz values. Singular values below it are damped."""
     degrees: list[int]
     """For each vector, or for the wanted ones if the guards are to rest. They never fall."""
-    trusted: list[bool]
-    """Whether each residual is more than noise. A vector whose residual is not stays as it is."""
     deflated: int
     """How many leading vectors are projected out after each product."""
     spread: int
     """The bits between σ₁ and σₖ."""
     narrow_bits: int
-    narrow_degree: int
+    early_degree: int
     """Products up to this degree are at `narrow_bits`, since later steps damp their roundings."""
-    bits: int
+    broad_bits: int
+    """The width of the later products, and of the recurrence."""
     result_bits: int
 
 
-def filtered(ritz: Ritz, gram: Gram, plan: Filter) -> Block:
+def filtered(ritz: Ritz, gram: Gram, plan: Filter, trusted: list[bool]) -> Block:
+    """The Ritz vectors after the filter. One whose residual is not `trusted` stays as it is."""
     count = len(plan.degrees)
     interval = Interval.of(plan.edge**2, 0, [s * s for s in ritz.sigma[:count]], 2 * ritz.exponent)
-    residuals = ritz.residuals[:count].rounded(plan.bits)
-    exponents = np.where(plan.trusted[:count], residuals.exponents, ZERO_EXPONENT)
+    residuals = ritz.residuals[:count].rounded(plan.broad_bits)
+    exponents = np.where(trusted[:count], residuals.exponents, ZERO_EXPONENT)
     residuals = residuals.with_exponents(exponents)
-    needed_bits, leading, passes = 2 * plan.spread + 6, ritz.vectors[: plan.deflated], 0
+    # A product magnifies what is left of a leading vector by the square of the spread.
+    needed_bits = 2 * plan.spread + PROJECTION_SPARE_BITS
+    leading, passes = ritz.vectors[: plan.deflated], 0
     if plan.deflated and plan.degrees[-1] > 1:
         leading = leading.rounded(min(width_for(needed_bits), leading.bits))
         passes = 1 if needed_bits <= leading.bits else 2
 
     def times(block: Block, degree: int) -> Block:
-        bits = plan.narrow_bits if degree <= plan.narrow_degree else plan.bits
+        bits = plan.narrow_bits if degree <= plan.early_degree else plan.broad_bits
         block = gram.times(block, bits, plan.spread)
         for _ in range(passes):
             block = projected_out(block, leading)

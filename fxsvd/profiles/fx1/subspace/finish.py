@@ -14,9 +14,12 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.grid import MOVE_BITS, on_grid
 from fxsvd.profiles.fx1.orthonormal import normalized, orthonormalized
 from fxsvd.profiles.fx1.subspace.tolerance import Judgement, bits_for_values
-from fxsvd.profiles.fx1.widths import width_for
+from fxsvd.profiles.fx1.widths import FOUR_LIMBS, width_for
 from fxsvd.solvers.direct.svd import GridTriples
 from fxsvd.solvers.start import StartVectors
+
+# Nearer the floor than this, a vector's tolerance is too loose to keep its image orthogonal.
+CLEAR_OF_FLOOR = 20 * BIT
 
 
 def triples(matrix: Operator, right: Block, verdict: Judgement, start: StartVectors) -> GridTriples:
@@ -28,8 +31,9 @@ def triples(matrix: Operator, right: Block, verdict: Judgement, start: StartVect
         right, _ = orthonormalized(right.rounded(bits), start)
     # Converged images are orthogonal already, unless a wide spread magnifies the roundings of v or
     # of the operator's own steps.
-    spread = max(top, matrix.scale) - last
-    clean = spread < (min(right.bits, 51) - FRACTION_BITS) * BIT and last > verdict.floor + 20 * BIT
+    spread = max(top, matrix.noise) - last
+    spare = (min(right.bits, FOUR_LIMBS) - FRACTION_BITS) * BIT
+    clean = spread < spare and last > verdict.floor + CLEAR_OF_FLOOR
     left = matrix.applied(right, bits)
     left, lengths = normalized(left) if converged and clean else orthonormalized(left, start)
     sigma = _values(lengths, right)

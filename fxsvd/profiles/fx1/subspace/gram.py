@@ -11,16 +11,25 @@ from fxsvd.exact.wide import Wide
 from fxsvd.operators.base import Entries, Operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.profiles.fx1.widths import width_for
+from fxsvd.solvers.direct.symmetric import mirrored
+
+# M counts as sparse, however it is stored, if at most one entry in this many is nonzero.
+SPARSE_SHARE = 16
+# G is formed for a matrix at least this many times as tall as it is wide, if that costs no more
+# than this many products with the block.
+LEAST_ASPECT, PRODUCTS_TO_FORM = 3, 32
 
 
 class Gram:
+    """G, as two products with M or, where that saves work, as a matrix that is formed once."""
+
     def __init__(self, matrix: Operator, columns: int) -> None:
         self.matrix, (m, n) = matrix, matrix.shape
-        self.thin = 16 * matrix.nonzeros <= m * n
+        self.sparse = SPARSE_SHARE * matrix.nonzeros <= m * n
         self.formed = None
-        worth_forming = m >= 3 * n and m * n * n <= 32 * columns * matrix.nonzeros
-        if worth_forming and matrix.entries is not None:
-            self.formed, self.thin = _formed(matrix.entries), False
+        cheap = m * n * n <= PRODUCTS_TO_FORM * columns * matrix.nonzeros
+        if m >= LEAST_ASPECT * n and cheap and matrix.entries is not None:
+            self.formed, self.sparse = _formed(matrix.entries), False
 
     def times(self, block: Block, bits: int, spread: int) -> Block:
         """G·block at `bits`, for vectors whose singular values are down to 2^-spread·σ₁."""
@@ -50,5 +59,5 @@ def _formed(matrix: Entries) -> DenseMatrix:
     entries = Block.from_wide(Wide(words), exponent, FULL)
     triangle = entries.ints.reshape(order, order)
     # The diagonal gains more than rounding can take from any eigenvalue, so none is negative.
-    whole = triangle + np.tril(triangle, -1).T + np.diag(np.full(order, order))
+    whole = mirrored(triangle) + np.diag(np.full(order, order))
     return DenseMatrix(whole, int(entries.exponents[0]))

@@ -10,7 +10,8 @@ from fxsvd.exact.weights import scaled
 from fxsvd.operators.grid import log_norms
 from fxsvd.profiles.fx1.orthonormal import Triangle, factored, independent, projected_out
 from fxsvd.profiles.fx1.subspace.gram import Gram
-from fxsvd.solvers.direct.arithmetic import ONE_BITS
+from fxsvd.profiles.fx1.widths import TWO_LIMBS
+from fxsvd.solvers.direct.arithmetic import WORKING_BITS
 from fxsvd.solvers.direct.svd import leading_triples
 from fxsvd.solvers.start import StartVectors
 
@@ -19,8 +20,13 @@ from fxsvd.solvers.start import StartVectors
 STEEP = (8, 30)
 # So it is at any spread, if an operator's own roundings are relative to this much more than σ₁.
 NOISY = 12 * BIT
-RESIDUAL_BITS = 25
-DEPENDENT_BITS = 44
+# Residuals only steer and start a filter, so they need no more than this.
+RESIDUAL_BITS = TWO_LIMBS
+# A filter leaves its vectors nearly parallel, so one is replaced only if under 2^-44 of its square
+# is new.
+COLLAPSED_PIVOT_BITS = 44
+# The projected matrix has 61 bits, and its last few are rounding.
+MOST_PIVOT_BITS = 56
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,9 @@ class Ritz:
     residuals: Block
     """G·x − σ²·x."""
     residual_sizes: list[int]
-    noise_sizes: list[int]
+    rounding_sizes: list[int]
     """About how much of each residual may be rounding."""
-    cancelled: list[int]
+    lost: list[int]
     """The bits that each vector lost as it was formed."""
 
     def with_guard_values(self, sigma: list[int], exponent: int) -> "Ritz":
@@ -46,7 +52,8 @@ class Ritz:
 
 
 def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVectors) -> Ritz:
-    block, factor = independent(*factored(block, DEPENDENT_BITS), DEPENDENT_BITS, start)
+    """The Ritz vectors of `block`. `spread` is the bits between σ₁ and σₖ, as last seen."""
+    block, factor = independent(*factored(block, COLLAPSED_PIVOT_BITS), COLLAPSED_PIVOT_BITS, start)
     bits = block.bits
     images = gram.times(block, bits, spread)
     sigma, exponent, rotation = _small_problem(
@@ -58,12 +65,13 @@ def rayleigh_ritz(block: Block, gram: Gram, k: int, spread: int, start: StartVec
     images = images.mixed(rotation, bits)
     vectors = block.mixed(rotation, bits)
     passes = sum(sigma[0] > sigma[k - 1] << steep for steep in STEEP)
-    if gram.matrix.scale > lg(sigma[0], exponent) + NOISY:
+    if gram.matrix.noise > lg(sigma[0], exponent) + NOISY:
         passes = max(passes, 1)
     along = vectors, scalars([-s * s for s in sigma], 2 * exponent)
     residuals = images.combined(1, along, bits=bits if passes else min(bits, RESIDUAL_BITS))
     for _ in range(passes):
         residuals = projected_out(residuals, vectors, earlier=True)
+    # Each entry is off by up to half a last place, and √n of those add up in a length.
     spread_over_entries = lg(block.length) // 2 - BIT
     return Ritz(
         vectors,
@@ -81,8 +89,8 @@ def _small_problem(projected: Block, basis: Block, bits: int) -> tuple[list[int]
 
     With RᵀR = XᵀGX, R stands in for M·X, so small values are found as σ and never as σ².
     """
-    images = Triangle.of(projected, min(bits, 56)).columns().mixed(basis, FULL)
+    images = Triangle.of(projected, min(bits, MOST_PIVOT_BITS)).columns().mixed(basis, FULL)
     matrix, exponent = images.aligned()
     _, sigma, right, shift = leading_triples(matrix.T, len(basis), want_left=False)
-    coefficients = Block(np.ascontiguousarray(right.T), np.full(len(basis), -ONE_BITS), FULL)
+    coefficients = Block(np.ascontiguousarray(right.T), np.full(len(basis), -WORKING_BITS), FULL)
     return sigma.tolist(), exponent + shift, basis.mixed(coefficients, FULL)
