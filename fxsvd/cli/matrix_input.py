@@ -1,5 +1,6 @@
 """The FILE argument and reading options that every command with a matrix shares."""
 
+import csv
 import dataclasses
 import functools
 import re
@@ -12,9 +13,10 @@ import click
 
 from fxsvd.cli.status import say
 from fxsvd.errors import FxOverflowError
-from fxsvd.files.options import DECIMALS, FORMATS, SEPARATORS, ReadOptions
+from fxsvd.files.options import DECIMALS, FORMATS, ID_MATCHES, SEPARATORS, ReadOptions
 
 if TYPE_CHECKING:
+    from fxsvd.files.labels import Labels
     from fxsvd.files.read import Matrix
 
 Command = Callable[..., None]
@@ -32,6 +34,10 @@ class MatrixInput:
 
     def read(self, default_scale: int = 0) -> "Matrix":
         """The scaled matrix. What the reader skips or reinterprets goes to standard error."""
+        return self.read_labelled(default_scale)[0]
+
+    def read_labelled(self, default_scale: int = 0) -> "tuple[Matrix, Labels]":
+        """`read`, with what the file calls the matrix's rows and columns."""
         from fxsvd.files.read import read_noting
 
         if self.path == "-" and sys.stdin is None:
@@ -63,6 +69,11 @@ def _exponent(_context: click.Context, _option: click.Parameter, text: str | Non
     raise click.BadParameter(f"{text!r} is no exponent of two; write -8 or 2^-8 for 1/256")
 
 
+def _list(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
+    """A list with commas, in which a name that holds a comma has quotes."""
+    return None if text is None else next(csv.reader(text.splitlines(), skipinitialspace=True), [])
+
+
 _PARAMETERS = [
     click.argument("file"),
     click.option("--scale", metavar="E", callback=_exponent, help="Multiply the matrix by 2^E."),
@@ -71,7 +82,13 @@ _PARAMETERS = [
     click.option("--decimal", type=click.Choice(DECIMALS), help="The decimal mark."),
     click.option("--skip-rows", type=COUNT, metavar="N", help="Drop the first N lines."),
     click.option("--skip-columns", type=COUNT, metavar="N", help="Drop the first N columns."),
-    click.option("--undirected", is_flag=True, default=None, help="Add each edge both ways."),
+    click.option("--skip-footer", type=COUNT, metavar="N", help="Drop the last N rows."),
+    click.option(
+        "--columns", metavar="LIST", callback=_list, help="Read these columns, such as 2-5,price."
+    ),
+    click.option("--undirected/--directed", default=None, help="Whether each edge goes both ways."),
+    click.option("--sum-reverse", is_flag=True, help="Add an undirected edge and its reverse up."),
+    click.option("--ids", type=click.Choice(ID_MATCHES), help="Whether Ada and ADA are two ids."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),
     click.option("--memory", metavar="SIZE", help="Stream FILE within a budget, such as 1GB."),
 ]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 class Output:
     result: Path | None
     plot: Path | None
+    labels: Path | None
     as_json: bool
     trace: bool
 
@@ -36,6 +37,9 @@ _OPTIONS = [
     click.option("-o", "--output", type=_TARGET, metavar="RESULT", help="Store the result."),
     click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table."),
     click.option("--plot", type=_TARGET, metavar="PNG", help="Draw the spectrum and residuals."),
+    click.option(
+        "--labels", type=_TARGET, metavar="CSV", help="Write the vectors beside FILE's labels."
+    ),
     click.option("--trace", is_flag=True, help="Print a digest for each iteration."),
 ]
 
@@ -45,9 +49,14 @@ def result_output(command: Command) -> Command:
 
     @functools.wraps(command)
     def gathering(
-        output: Path | None, plot: Path | None, as_json: bool, trace: bool, **arguments: Any
+        output: Path | None,
+        plot: Path | None,
+        labels: Path | None,
+        as_json: bool,
+        trace: bool,
+        **arguments: Any,
     ) -> None:
-        command(output=Output(output, plot, as_json, trace), **arguments)
+        command(output=Output(output, plot, labels, as_json, trace), **arguments)
 
     decorated: Command = gathering
     for option in reversed(_OPTIONS):
@@ -62,6 +71,7 @@ def solve_and_report(
 
     `steps` is the number of iterations, where that is known beforehand.
     """
+    from fxsvd.cli.labels import write_labelled
     from fxsvd.cli.plot import check_plot, draw
     from fxsvd.cli.report import as_json, as_table
     from fxsvd.files.stored import save
@@ -69,7 +79,7 @@ def solve_and_report(
     _check_targets(source, output)
     if output.plot:
         check_plot(output.plot)
-    matrix = source.read()
+    matrix, labels = source.read_labelled()
     watcher = Watcher(echo=output.trace and not output.as_json, trace=output.trace, steps=steps)
     with watcher, source.advising_scale(matrix), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -85,6 +95,8 @@ def solve_and_report(
     # The files come first, so that a closed pipe cannot cost them.
     if output.result:
         save(output.result, result)
+    if output.labels:
+        write_labelled(output.labels, result, labels)
     if output.plot:
         draw(output.plot, matrix, result)
     trace = watcher.digests if output.trace else None
@@ -99,7 +111,8 @@ def solve_and_report(
 def _check_targets(source: MatrixInput, output: Output) -> None:
     """Find before the solve, not after it, that an output cannot or must not be written."""
     taken = {} if source.path == "-" else {Path(source.path).resolve(): "the input"}
-    for option, path in (("-o", output.result), ("--plot", output.plot)):
+    targets = {"-o": output.result, "--plot": output.plot, "--labels": output.labels}
+    for option, path in targets.items():
         if path is None:
             continue
         if str(path) in ("-", "."):

@@ -31,8 +31,8 @@ def svd(
 ) -> None:
     """Find the K largest singular triples of a matrix.
 
-    FILE is Matrix Market, .npy, .npz, CSV or whitespace text, an edge list or a stored matrix,
-    gzipped or not, or - for standard input.
+    FILE is Matrix Market, .npy, .npz, CSV or whitespace text, an edge list, ratings or a stored
+    matrix, gzipped or not, or - for standard input.
     """
     from fxsvd.api.svd import svd as solve
 

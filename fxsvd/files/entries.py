@@ -1,6 +1,6 @@
 """A matrix as a reader found it, and its way onto the grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fxsvd.errors import FxOverflowError, FxPrecisionError, FxValueError
 from fxsvd.exact.types import Ints
+from fxsvd.files.labels import Labels
 from fxsvd.files.limits import check_shape
 from fxsvd.files.options import Note
 from fxsvd.numbers.array import FxArray
@@ -30,6 +31,7 @@ class Entries:
     values: NDArray[Any]
     places: tuple[Ints, Ints] | None = None
     exponent: int = 0
+    labels: Labels = field(default_factory=Labels)
 
     def __post_init__(self) -> None:
         check_shape(self.shape, self.values.size)

@@ -12,7 +12,8 @@ from fxsvd.errors import FxFormatError
 from fxsvd.files.entries import Entries
 from fxsvd.files.limits import check_shape
 from fxsvd.files.options import Note
-from fxsvd.files.rows import Floats, Rows, data_lines
+from fxsvd.files.records import data_lines
+from fxsvd.files.rows import Floats, Rows
 from fxsvd.numbers.messages import shown
 
 BANNER = re.compile(r"\s*+%+MatrixMarket\b(.*)", re.IGNORECASE)
@@ -23,16 +24,17 @@ _FIELDS = ("real", "double", "integer", "unsigned-integer", "pattern")
 
 def read_matrix_market(text: str, note: Note) -> Entries:
     coordinate, field, mirror = _banner(text)
-    sizes, rows = _sizes(text, 3 if coordinate else 2)
+    sizes, size_line, body = _sizes(text, 3 if coordinate else 2)
     m, n = sizes[:2]
     if mirror and m != n:
-        raise FxFormatError(f"line {rows.first_line}: a {m}x{n} matrix cannot be symmetric")
+        raise FxFormatError(f"line {size_line}: a {m}x{n} matrix cannot be symmetric")
     count = sizes[2] if coordinate else n * (n + mirror) // 2 if mirror else m * n
-    width = _pattern_width(rows, note) if field == "pattern" else 2 * coordinate + 1
-    table = rows.parse(width)
+    width = _pattern_width(body, note) if field == "pattern" else 2 * coordinate + 1
+    rows = Rows(body, size_line, range(width), plain=True)
+    table = rows.parse(rows.span).numbers
     if len(table) != count:
         raise FxFormatError(
-            f"line {rows.first_line} promises {count} entries and {len(table)} follow; "
+            f"line {size_line} promises {count} entries and {len(table)} follow; "
             "the file is cut short or its size line is wrong"
         )
     check_shape((m, n), count)
@@ -59,8 +61,8 @@ def _banner(text: str) -> tuple[bool, str, int]:
     )
 
 
-def _sizes(text: str, count: int) -> tuple[list[int], Rows]:
-    """The numbers on the size line, and the rows from the end of that line on."""
+def _sizes(text: str, count: int) -> tuple[list[int], int, str]:
+    """The numbers on the size line, the number of that line, and the text from its end on."""
     for number, line in data_lines(text):
         words = line[0].split(maxsplit=count)
         if len(words) != count or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
@@ -68,13 +70,13 @@ def _sizes(text: str, count: int) -> tuple[list[int], Rows]:
             raise FxFormatError(
                 f"line {number}, {shown(line[0].strip())}: expected the numbers of {expected}"
             )
-        return list(map(int, words)), Rows(text[line.end() :], number)
+        return list(map(int, words)), number, text[line.end() :]
     raise FxFormatError("the file ends before its size line")
 
 
-def _pattern_width(rows: Rows, note: Note) -> int:
+def _pattern_width(body: str, note: Note) -> int:
     """Some published pattern files list values too. As in scipy, the banner wins."""
-    first = next(data_lines(rows.text), None)
+    first = next(data_lines(body), None)
     if first is None or len(first[1][0].split(maxsplit=3)) != 3:
         return 2
     note(

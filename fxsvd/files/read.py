@@ -2,13 +2,15 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from pathlib import PurePath
-from typing import TypeAlias
+from typing import Literal, TypeAlias, TypedDict, Unpack, overload
 
 from fxsvd.api.checks import whole_number
-from fxsvd.errors import FxFormatError, FxValueError
-from fxsvd.files import edges
+from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
+from fxsvd.files.delimited import read_delimited
 from fxsvd.files.entries import Entries
+from fxsvd.files.labels import Labels
 from fxsvd.files.limits import check_shape
 from fxsvd.files.mapped import open_streamed
 from fxsvd.files.matrix_market import BANNER, read_matrix_market
@@ -16,8 +18,8 @@ from fxsvd.files.numpy_files import NPY_MAGIC, ZIP_MAGIC, read_npy, read_npz
 from fxsvd.files.options import Note, ReadOptions, ReadWarning
 from fxsvd.files.source import Source, decode, naming, read_bytes, source_name
 from fxsvd.files.stored import from_bytes, is_stored
-from fxsvd.files.table import note_counters, read_table
 from fxsvd.numbers.array import FxArray
+from fxsvd.numbers.messages import shown
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 
@@ -27,6 +29,32 @@ MAX_SCALE = 20_000  # past the exponent of any float
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")
 
 
+class _Keywords(TypedDict, total=False):
+    """The keywords of `read_matrix` that have no bearing on the type that it returns."""
+
+    scale: int
+    format: str | None
+    separator: str | None
+    decimal: str | None
+    skip_rows: int | None
+    skip_columns: int | None
+    skip_footer: int | None
+    columns: Iterable[int | str] | None
+    undirected: bool | None
+    sum_reverse: bool
+    ids: str | None
+    encoding: str | None
+    memory: int | str | None
+
+
+@overload
+def read_matrix(
+    source: Source, *, labels: Literal[False] = False, **keywords: Unpack[_Keywords]
+) -> Matrix: ...
+@overload
+def read_matrix(
+    source: Source, *, labels: Literal[True], **keywords: Unpack[_Keywords]
+) -> tuple[Matrix, Labels]: ...
 def read_matrix(
     source: Source,
     *,
@@ -36,43 +64,126 @@ def read_matrix(
     decimal: str | None = None,
     skip_rows: int | None = None,
     skip_columns: int | None = None,
-    undirected: bool = False,
+    skip_footer: int | None = None,
+    columns: Iterable[int | str] | None = None,
+    undirected: bool | None = None,
+    sum_reverse: bool = False,
+    ids: str | None = None,
     encoding: str | None = None,
     memory: int | str | None = None,
-) -> Matrix:
-    """The matrix in a file or binary stream, times 2^scale.
+    labels: bool = False,
+) -> Matrix | tuple[Matrix, Labels]:
+    """Read the matrix in a file.
 
-    It reads Matrix Market, .npy, .npz, CSV and whitespace text, edge lists and the stored form,
-    each gzipped or not. The keywords are the command line's options of the same names. Whatever
-    is skipped or reinterpreted is reported in a `ReadWarning`.
+    The keywords are the command line's options of the same names. One that is left out is told
+    from the file, and an error names it where the file leaves a doubt.
 
-    A .npy file or a binary stored matrix is streamed if there is a budget (`memory`, such as "1GB",
-    or FXSVD_MEMORY), or if it is too large to load. It must then not change while it is in use.
+    Parameters
+    ----------
+    source : str, path-like or binary stream
+        A table, an edge list, ratings, Matrix Market, .npy, .npz or the stored form, gzipped or
+        not.
+    scale : int
+        The matrix is multiplied by 2^scale, exactly, before it is rounded.
+    format : {"table", "edges", "ratings", "mtx", "npy", "npz", "fxsvd"}, optional
+        What the file holds.
+    separator : {"comma", "semicolon", "tab", "pipe", "space"}, optional
+        What separates the cells of a row.
+    decimal : {"point", "comma"}, optional
+        The decimal mark.
+    skip_rows : int, optional
+        How many lines to drop from the top.
+    skip_columns : int, optional
+        How many columns to drop from the left. The first of them gives a table's row labels.
+    skip_footer : int, optional
+        How many rows to drop from the bottom, not counting empty ones and comments.
+    columns : iterable of int or str, optional
+        The columns to read, in order: names, numbers from 1, or ranges such as "2-5". For an edge
+        list or ratings they are the two ids and perhaps the value.
+    undirected : bool, optional
+        Whether each edge goes both ways. By default it does if the file's header says so.
+    sum_reverse : bool
+        In an undirected graph, add an edge and its reverse up, rather than take them as one.
+    ids : {"exact", "loose"}, optional
+        Whether ids that differ only in letter case, in width or in a final full stop are two or
+        one.
+    encoding : str, optional
+        The encoding of text, if it is not UTF-8.
+    memory : int or str, optional
+        A budget in bytes, or such as "1GB", within which to stream a .npy file or a binary stored
+        matrix. FXSVD_MEMORY sets one too, and a file that is too large to load is streamed without
+        one. A streamed file must not change while the matrix is in use.
+    labels : bool
+        Whether to return the labels too.
+
+    Returns
+    -------
+    matrix : FxArray, SparseMatrix or StreamedMatrix
+        An array for a dense file, and an operator for a sparse or a streamed one.
+    labels : Labels
+        Only with `labels=True`. `labels.rows[i]` goes with row i of the matrix and of a result's
+        `u`, and `labels.columns[j]` with column j and with row j of `v`. Each is a numpy array, or
+        None if the file has no such labels or ids.
+
+    Raises
+    ------
+    FxFormatError
+        If the file is damaged or ambiguous, or is past a limit. The message names the line.
+    FxOverflowError, FxPrecisionError
+        If the matrix is too large or too small for fixed point. The message names a `scale`.
+    FxValueError
+        If a keyword does not fit the file, or an entry is not finite.
+    OSError
+        If the file cannot be read.
+
+    Warns
+    -----
+    ReadWarning
+        For each part of the file that is skipped or reinterpreted.
+
+    Examples
+    --------
+    >>> text = io.BytesIO(b"name,a,b\\nx,3,0\\ny,0,2\\n")
+    >>> matrix, labels = fxsvd.read_matrix(text, labels=True)
+    >>> matrix.to_float().tolist(), labels.rows.tolist(), labels.columns.tolist()
+    ([[3.0, 0.0], [0.0, 2.0]], ['x', 'y'], ['a', 'b'])
     """
+    if columns is not None and (isinstance(columns, str) or not isinstance(columns, Iterable)):
+        raise FxTypeError(f"columns is {shown(columns)}; give a list of names or numbers")
     options = ReadOptions(
-        format, separator, decimal, skip_rows, skip_columns, undirected or None, encoding
+        format=format,
+        separator=separator,
+        decimal=decimal,
+        skip_rows=skip_rows,
+        skip_columns=skip_columns,
+        skip_footer=skip_footer,
+        columns=None if columns is None else tuple(columns),
+        undirected=None if undirected is None else bool(undirected),
+        sum_reverse=bool(sum_reverse),
+        ids=ids,
+        encoding=encoding,
     )
     notes: list[str] = []
-    matrix = read_noting(source, options, scale, notes.append, memory)
+    matrix, found_labels = read_noting(source, options, scale, notes.append, memory)
     for note in notes:
         warnings.warn(f"{source_name(source)}: {note}", ReadWarning, stacklevel=2)
-    return matrix
+    return (matrix, found_labels) if labels else matrix
 
 
 def read_noting(
     source: Source, options: ReadOptions, scale: int, note: Note, memory: int | str | None = None
-) -> Matrix:
-    """`read_matrix`, with each remark passed to `note`."""
+) -> tuple[Matrix, Labels]:
+    """`read_matrix` with its labels, and with each remark passed to `note`."""
     scale = whole_number("scale", scale, -MAX_SCALE)
     if scale > MAX_SCALE:
         raise FxValueError(f"scale is {scale}; give the exponent of two, at most {MAX_SCALE}")
     with naming(source):
         if streamed := open_streamed(source, options, scale, memory):
-            return streamed
+            return streamed, Labels()
         found = _read(read_bytes(source), source_name(source), options, note)
         if isinstance(found, Entries):
-            return found.on_grid(scale, note)
-        return Entries.of(found).on_grid(scale, note) if scale else found
+            return found.on_grid(scale, note), found.labels
+        return Entries.of(found).on_grid(scale, note) if scale else found, Labels()
 
 
 def _read(
@@ -88,18 +199,7 @@ def _read(
     if kind == "mtx" or (kind is None and (BANNER.match(text) or suffix == ".mtx")):
         options.allow_only("a Matrix Market file", "encoding")
         return read_matrix_market(text, note)
-    if kind is None and (suffix in edges.SUFFIXES or options.undirected):
-        kind = "edges"
-    table = read_table(text, options, note)
-    if kind is None and edges.is_edge_list(table):
-        note("read as an edge list, as its header suggests; --format table reads a matrix")
-        kind = "edges"
-    if kind == "edges":
-        return edges.adjacency(table, bool(options.undirected), note)
-    if options.undirected:
-        raise FxValueError("--undirected applies to an edge list, not to a table; leave it out")
-    note_counters(table, options, note)
-    return Entries(table.values.shape, table.values)
+    return read_delimited(text, suffix, options, note)
 
 
 def _binary_format(data: bytes) -> str | None:

@@ -1,96 +1,197 @@
-"""Lines of numbers, parsed by numpy. The line at fault is sought only after numpy refuses."""
+"""Rows of one length, as columns of numbers and of text.
+
+numpy parses each piece of the text that is tidy. Any other piece is read record by record, which
+passes over comments and empty rows, reads a spreadsheet's marks, and finds the line at fault.
+"""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, groupby, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.errors import FxFormatError
+from fxsvd.exact.types import Ints
+from fxsvd.files import marks
+from fxsvd.files.marks import CELL_END
+from fxsvd.files.options import Note
+from fxsvd.files.records import COMMENT, Record, pieces, records
 from fxsvd.numbers.messages import shown
 
 Floats = NDArray[np.float64]
+# What to do about the cell at a line and column, or with no column about the length of the row.
+Remedy = Callable[[int, int | None], str]
 
-_PIECE = 1 << 20
-_NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII)
-# A spreadsheet's #N/A is a bad cell, not a comment, so a comment's # is followed by a space.
-_NO_DATA = re.compile(r'[\s,;|"]*+(?:$|%|#++(?:\s|$))')
-_CONTENT = re.compile(r"^[^\S\n]*+\S.*", re.MULTILINE)
+_PLAIN_NUMBERS = re.compile(
+    rf"(?:[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?{CELL_END})*+", re.ASCII
+)
+# How numpy holds a column of numbers, one of text, and one that is only tested for being empty.
+_NUMBER, _TEXT, _UNREAD = "f8", "O", "U1"
 
 
-def data_lines(text: str, first_line: int = 1) -> Iterator[tuple[int, re.Match[str]]]:
-    """The number and span of each line that is neither blank nor a comment."""
-    number, counted = first_line, 0
-    for line in _CONTENT.finditer(text):
-        if not _NO_DATA.match(line[0]):
-            number += text.count("\n", counted, line.start())
-            counted = line.start()
-            yield number, line
+class Columns(NamedTuple):
+    """The columns that were asked for. Each cell of `texts` is an index into `words`."""
+
+    numbers: Floats
+    texts: Ints
+    words: list[str]
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Text that should be rows of finite numbers, with a decimal point, all of one length."""
+    """Text whose rows have cells in the columns of `span`, and only empty ones outside it.
+
+    `mark` is the decimal mark, or None if it is to be told from the numbers. With `plain`, numbers
+    have a point and no thousands marks, as a format's specification may demand.
+    """
 
     text: str
     first_line: int
+    span: range
     separator: str | None = None
-    skipped_columns: int = 0
+    mark: str | None = None
+    plain: bool = False
 
-    def parse(self, width: int) -> Floats:
-        """The numbers, each as its nearest double. Blank lines and comments are passed over."""
-        parts, start, number = [np.empty((0, width))], 0, self.first_line
-        while start < len(self.text):
-            stop = self.text.find("\n", start + _PIECE) + 1 or len(self.text)
-            lines = self.text[start:stop].split("\n")
-            part = self._load(lines, width)
-            if part is None:
-                lines = ["" if _NO_DATA.match(line) else self._trimmed(line) for line in lines]
-                part = self._load(lines, width)
-            if part is None:
-                raise self._fault(lines, number, width)
-            parts.append(part)
-            start, number = stop, number + len(lines) - 1
-        return np.concatenate(parts)
+    def parse(
+        self,
+        numbers: Sequence[int],
+        texts: Sequence[int] = (),
+        note: Note = lambda _: None,
+        remedy: Remedy = lambda _line, _column: "correct the file",
+    ) -> Columns:
+        """The columns `numbers`, each cell as its nearest double, and the columns `texts`."""
+        remarks: list[str] = []
+        mark = "." if self.plain else self.mark or self._decimal_mark(numbers, remedy)
+        if mark == "," and not self.mark:
+            remarks.append("read commas as decimal marks")
+        # Each distinct text is kept once, however many rows hold it.
+        index_of: defaultdict[str, int] = defaultdict(count().__next__)
+        number_parts, text_parts = [np.empty((0, len(numbers)))], [np.empty(0, np.int64)]
+        for line, piece in pieces(self.text, self.first_line):
+            if mark == "." and (tidy := self._tidy(piece, numbers, texts)):
+                values, words = tidy
+            else:
+                found = list(self._records(piece, line, remedy))
+                values = self._numbers(found, numbers, mark, remarks.append, remedy)
+                words = [record.cells[column] for record in found for column in texts]
+            number_parts.append(values)
+            text_parts.append(np.fromiter(map(index_of.__getitem__, words), np.int64, len(words)))
+        for remark in dict.fromkeys(remarks):
+            note(remark)
+        values = np.concatenate(number_parts)
+        indices = np.concatenate(text_parts).reshape(len(values), len(texts))
+        # Text is the same however it is padded, and whether an accent is stored with its letter.
+        words = [unicodedata.normalize("NFC", " ".join(word.split())) for word in index_of]
+        return Columns(values, indices, words)
 
     def refuse_where(self, bad: NDArray[np.bool_], cause: str) -> None:
         """Raise `cause` for the first parsed row that `bad` marks, if there is one."""
         if bad.any():
-            lines = data_lines(self.text, self.first_line)
-            number, line = next(islice(lines, int(bad.argmax()), None))
-            raise FxFormatError(f"line {number}, {shown(line[0].strip())}: {cause}")
+            found = records(self.text, self.first_line, self.separator)
+            line, cells = next(islice(found, int(bad.argmax()), None))
+            row = (self.separator or " ").join(cells)
+            raise FxFormatError(f"line {line}, {shown(row)}: {cause}")
 
-    def remedy(self, line: int, column: int) -> str:
-        """What to do about a bad cell, or with column 0 about a row of the wrong length."""
-        return "correct the file"
-
-    def _trimmed(self, line: str) -> str:
-        return line.rstrip(" \t" + (self.separator or ""))
-
-    def _load(self, lines: list[str], width: int) -> Floats | None:
-        if not any(map(str.strip, lines)):
-            return np.empty((0, width))
+    def _tidy(
+        self, piece: str, numbers: Sequence[int], texts: Sequence[int]
+    ) -> tuple[Floats, list[str]] | None:
+        """The piece as numpy reads it, or None unless that is just what its records hold."""
+        if piece.isspace() or not self._splits_alike(piece):
+            return None
+        lines = piece.lstrip("\n").split("\n")
+        first = next(records(lines[0], 1, self.separator), None)
+        if first is None or len(first.cells) < self.span.stop:
+            return None
+        kinds = np.full(len(first.cells), _UNREAD)
+        kinds[list(numbers)], kinds[list(texts)] = _NUMBER, _TEXT
+        # One field for each run of columns of a kind, so that a wide table has few fields.
+        fields = [("", kind, (len(list(run)),)) for kind, run in groupby(kinds.tolist())]
         try:
-            part = np.loadtxt(lines, delimiter=self.separator, comments=None, ndmin=2)
+            table = np.loadtxt(
+                lines, fields, comments=None, delimiter=self.separator, quotechar='"', ndmin=1
+            )
         except ValueError:
             return None
-        return part if part.shape[1] == width and np.isfinite(part).all() else None
+        outside = [*range(self.span.start), *range(self.span.stop, len(kinds))]
+        values = _gathered(table, kinds, _NUMBER, numbers)
+        words = _gathered(table, kinds, _TEXT, texts).ravel().tolist()
+        if not np.isfinite(values).all() or _gathered(table, kinds, _UNREAD, outside).any():
+            return None
+        # Without a number to stumble on, numpy takes an empty row for a row of empty texts.
+        return (values, words) if numbers or all(map(str.strip, words)) else None
 
-    def _fault(self, lines: list[str], number: int, width: int) -> FxFormatError:
-        while len(lines) > 1:
-            half = len(lines) // 2
-            if self._load(lines[:half], width) is None:
-                lines = lines[:half]
+    def _splits_alike(self, piece: str) -> bool:
+        """Whether numpy would find the same cells: there is no comment and no stray quote."""
+        if ("#" in piece or "%" in piece) and COMMENT.search(piece):
+            return False
+        if '"' not in piece:
+            return True
+        inside = rf"[^{self.separator}\n]" if self.separator else r"\S"
+        return '"' not in re.sub(rf'"(?<!{inside}")(?:[^"\n]++|"")*+"(?!{inside})', "", piece)
+
+    def _records(self, piece: str, line: int, remedy: Remedy) -> Iterator[Record]:
+        margin, stop = self.span.start, self.span.stop
+        for record in records(piece, line, self.separator):
+            if any(record.cells[:margin]):
+                cause = f"column {margin} and any before it are empty in the rows above"
+            elif len(record.cells) < stop or any(record.cells[stop:]):
+                cause = f"expected {len(self.span)} cells, found {record.width - margin}"
             else:
-                lines, number = lines[half:], number + half
-        found = [cell.strip() for cell in lines[0].split(self.separator)]
-        for column, cell in enumerate(found, 1):
-            if not _NUMBER.fullmatch(cell) or not np.isfinite(float(cell)):
-                what = f"{shown(cell)} is not a finite number" if cell else "the cell is empty"
-                place = f"line {number}, column {column + self.skipped_columns}"
-                return FxFormatError(f"{place}: {what}; {self.remedy(number, column)}")
-        return FxFormatError(
-            f"line {number}: expected {width} numbers, found {len(found)}; {self.remedy(number, 0)}"
+                yield record
+                continue
+            raise FxFormatError(f"line {record.line}: {cause}; {remedy(record.line, None)}")
+
+    def _numbers(
+        self, found: list[Record], columns: Sequence[int], mark: str, note: Note, remedy: Remedy
+    ) -> Floats:
+        cells = _joined(found, columns)
+        if not self.plain:
+            cells = marks.plain_numbers(cells, mark, note)
+        good = _PLAIN_NUMBERS.match(cells)
+        assert good is not None
+        values = np.array(good[0].split(CELL_END)[:-1], np.float64)
+        finite = np.isfinite(values)
+        if good.end() == len(cells) and finite.all():
+            return values.reshape(len(found), len(columns))
+        row, at = divmod(len(values) if finite.all() else int(finite.argmin()), len(columns))
+        line, cell = found[row].line, found[row].cells[columns[at]]
+        what = f"{shown(cell)} is not a finite number" if cell else "the cell is empty"
+        raise FxFormatError(
+            f"line {line}, column {columns[at] + 1}: {what}; {remedy(line, columns[at])}"
         )
+
+    def _decimal_mark(self, columns: Sequence[int], remedy: Remedy) -> str:
+        if not columns or not marks.may_hold_other_marks(self.text, self.separator):
+            return "."
+        doubt, other_marks = None, False
+        for record in self._records(self.text, self.first_line, remedy):
+            cells = _joined([record], columns)
+            if mark := marks.proven_mark(cells):
+                return mark
+            if doubt is None and (number := marks.EITHER_MARK.search(cells)):
+                doubt = f"line {record.line}: the mark in {shown(number[0])}"
+            other_marks |= "," in cells or self.separator == ";"
+        if doubt and other_marks:
+            raise FxFormatError(
+                f"{doubt} could be a decimal or a thousands mark; "
+                "pass --decimal point or --decimal comma"
+            )
+        return "."
+
+
+def _joined(found: list[Record], columns: Sequence[int]) -> str:
+    return CELL_END.join([*(record.cells[column] for record in found for column in columns), ""])
+
+
+def _gathered(
+    table: NDArray[Any], kinds: NDArray[np.str_], kind: str, columns: Sequence[int]
+) -> NDArray[Any]:
+    """These columns, which are all of one kind, out of numpy's fields."""
+    runs = [table[name] for name in table.dtype.names or () if table[name].dtype == kind]
+    together = np.hstack([np.empty((len(table), 0), kind), *runs])
+    return together.take(np.flatnonzero(kinds == kind).searchsorted(columns), axis=1)

@@ -61,9 +61,11 @@ def decode(data: bytes, encoding: str | None) -> str:
         text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8-sig", "replace").read()
     except (LookupError, TypeError, ValueError) as error:
         raise FxFormatError(f"--encoding {encoding} cannot read it: {error}") from None
-    if "\0" in text:
+    if (nul := text.find("\0")) >= 0:
+        line = 1 + text.count("\n", 0, nul)
         raise FxFormatError(
-            f"this is neither a known binary format nor {encoding or 'UTF-8'} text; "
+            f"line {line} holds a NUL, so this is neither a known binary format nor "
+            f"{encoding or 'UTF-8'} text; "
             "for other text, such as a spreadsheet's 'Unicode text', pass --encoding utf-16"
         )
     return text

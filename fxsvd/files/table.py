@@ -1,159 +1,178 @@
-"""CSV and whitespace text: finding the rows of numbers under a title or header."""
+"""A dense table: which of its columns hold numbers, and which holds the labels of its rows."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from fxsvd.errors import FxFormatError
-from fxsvd.files.marks import guess_separator, unquote, with_decimal_points, without_grouping_spaces
-from fxsvd.files.options import SEPARATORS, Note, ReadOptions
-from fxsvd.files.rows import Floats, Rows, data_lines
+from fxsvd.files.entries import Entries
+from fxsvd.files.labels import Labels
+from fxsvd.files.layout import Layout
+from fxsvd.files.options import Note
+from fxsvd.files.records import COMMENT, split
+from fxsvd.files.rows import Floats
+from fxsvd.files.words import TOTAL, all_times, is_datum, is_whole, mostly_text
 from fxsvd.numbers.messages import shown
 
-MAX_HEADER_LINES = 100
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = MAX_HEADER_LINES + 20, 4000
-_ONLY_NUMBERS = re.compile(r'[-+\d\s.,;|"eE]++')
-# What belongs to the data even if it is no number: it must be refused, not skipped as a header.
-_DATUM = re.compile(r"[-+]?(?:[.,]?\d[-+\d.,e]*+|nan|inf|infinity)|n/?a|null|#.*[!?]|#n/a", re.I)
+_YEARS = range(1800, 2200)
+# So many numbers seldom rise or fall in order by chance, as wavelengths or doses in a header do.
+_LONG_RUN = 5
+_WIDEST_LIST = 4  # two ids, a value and a time
 
 
-class _TableRows(Rows):
-    def remedy(self, line: int, column: int) -> str:
-        options = []
-        if line == self.first_line or column == 0:
-            options.append(f"--skip-rows {self.first_line} if line {self.first_line} is a header")
-        if line == self.first_line and column == 1:
-            options.append(f"--skip-columns {self.skipped_columns + 1} for row labels")
-        return "correct the file" + (f", or pass {' and '.join(options)}" if options else "")
+def read_table(layout: Layout, note: Note) -> Entries:
+    """The table's numbers. A table that may well be something else is refused."""
+    label, columns = _roles(layout)
+    if label is not None and layout.options.skip_columns is None:
+        note(f"left out column {label + 1} as row labels, such as {shown(layout.cells(label)[0])}")
+        _refuse_commented_rows(layout, columns)
+    _refuse_total(layout)
+    if label is not None:
+        _refuse_header_of_numbers(layout, columns)
+    labelled = [] if label is None else [label]
+    found = layout.rows.parse(columns, labelled, note, partial(_remedy, layout, label, columns))
+    if layout.options.format is None:
+        _refuse_list(layout, label, columns, found.numbers)
+    _note_numbering(layout, label, found.numbers, note)
+    names = [layout.names[column] for column in columns] if layout.names else []
+    for total in filter(TOTAL.fullmatch, found.words + names):
+        note(f"{shown(total)} is read as data, though its name suggests a total")
+    labels = Labels(
+        np.array(found.words, object)[found.texts[:, 0]] if labelled else None,
+        np.array(names, object) if names else None,
+    )
+    return Entries(found.numbers.shape, found.numbers, labels=labels)
 
 
-@dataclass(frozen=True)
-class Table:
-    """The numbers of a text file, with the text that they came from and the text above it."""
-
-    values: Floats
-    rows: Rows
-    preamble: str
-
-    @property
-    def names(self) -> list[str]:
-        """The names on the last line above the numbers, if it has one for each column."""
-        above = self.preamble.rstrip().rpartition("\n")[2].lstrip("#%")
-        names = _filled(above, self.rows.separator)
-        return names if len(names) == self.values.shape[1] else []
+def _roles(layout: Layout) -> tuple[int | None, Sequence[int]]:
+    """The column of labels, if there is one, and the columns of numbers."""
+    first, columns = layout.rows.span.start, layout.columns
+    unsaid = layout.options.skip_columns is None and columns.start == first
+    if unsaid and len(columns) > 1 and mostly_text(layout.cells(first)):
+        columns = columns[1:]
+    chosen = layout.picked() or columns
+    return first if columns.start > first and first not in chosen else None, chosen
 
 
-def read_table(text: str, options: ReadOptions, note: Note) -> Table:
-    text = text.replace("−", "-")
-    if options.skip_rows:
-        skipped = min(options.skip_rows, len(text))
-        text = "\n" * skipped + "".join(text.split("\n", skipped)[skipped:])
-    written = SEPARATORS[options.separator] if options.separator else guess_separator(_sample(text))
-    text, separator = unquote(text, written)
-    text = _without_labels(text, separator, options.skip_columns or 0)
-    first_line, start = _first_row(text, separator, options, note)
-    body = without_grouping_spaces(text[start:], note) if separator else text[start:]
-    if separator != ",":
-        body = with_decimal_points(body, first_line, written, options.decimal, note)
-    elif options.decimal == "comma" and "." in body:
-        raise FxFormatError("--decimal comma cannot apply where commas separate the cells")
-    body, margin = _without_margin(body, separator, note)
-    rows = _TableRows(body, first_line, separator, (options.skip_columns or 0) + margin)
-    first_row = body.partition("\n")[0]
-    width = len(_filled_to_end(first_row, separator))
-    values = rows.parse(width)
-    if separator and first_row.count(separator) >= width:
-        note(f"skipped the empty cells after column {rows.skipped_columns + width}")
-    return Table(values, rows, text[:start])
+def _remedy(
+    layout: Layout, label: int | None, columns: Sequence[int], line: int, column: int | None
+) -> str:
+    if column is None:
+        return layout.remedy(line, column)
+    if _holds_numbers(layout, column):
+        may_label = label is None and column == 0 and len(columns) > 1
+        if may_label and not is_datum(layout.cells(0)[0]):
+            return layout.remedy(line, column, "--skip-columns 1 if that column holds row labels")
+        return layout.remedy(line, column)
+    options = []
+    narrow = len(layout.rows.span) <= _WIDEST_LIST
+    if kept := [other for other in columns if _holds_numbers(layout, other)]:
+        options.append(
+            f"{'--format table ' * narrow}--columns {_ranges(kept)} to read the columns of numbers"
+        )
+    if narrow and layout.options.format is None:
+        options.append(_list_formats(len(layout.rows.span)))
+    return "pass " + ", or ".join(options) if options else layout.remedy(line, column)
 
 
-def note_counters(table: Table, options: ReadOptions, note: Note) -> None:
+def _holds_numbers(layout: Layout, column: int) -> bool:
+    cells = layout.cells(column)
+    return any(cells) and not mostly_text(cells)
+
+
+def _ranges(columns: list[int]) -> str:
+    """Columns as --columns takes them, such as 2-5,7."""
+    runs = (list(run) for _, run in groupby(enumerate(columns), lambda pair: pair[1] - pair[0]))
+    ends = ((run[0][1] + 1, run[-1][1] + 1) for run in runs)
+    return ",".join(f"{first}-{last}" if first < last else str(first) for first, last in ends)
+
+
+def _list_formats(width: int) -> str:
+    edges = "--format edges" + " --columns 1-3" * (width == _WIDEST_LIST)
+    return (
+        f"{edges} if the first two columns are the ends of a graph's edges, or --format ratings "
+        "if they are row ids and column ids"
+    )
+
+
+def _refuse_list(layout: Layout, label: int | None, columns: Sequence[int], values: Floats) -> None:
+    """Refuse a table whose rows could each be two ids, and perhaps a value and a time."""
+    # A header that leaves a column unnamed, or a caller who skips one, says that it holds no ids.
+    text_ids = label is not None and label in layout.columns and layout.options.columns is None
+    ids = values[:, : 1 if text_ids else 2]
+    written = [cell for column in columns[: ids.shape[1]] for cell in layout.cells(column)[:1]]
+    if not all(map(is_whole, written)) or (ids < 0).any() or (ids != np.floor(ids)).any():
+        return
+    count, width = len(values), len(columns) + text_ids
+    if width == _WIDEST_LIST:
+        could_be = any(all_times(layout.cells(column)) for column in columns[-2:])
+    elif label is not None:
+        labels = layout.cells(label)
+        could_be = text_ids and width in (2, 3) and len(set(labels)) < len(labels)
+    else:
+        could_be = width in (2, 3) and count > width
+    if could_be:
+        commas = width == 2 and layout.rows.separator == "," and label is None
+        raise FxFormatError(
+            f"the rows from line {layout.rows.first_line} on could be a table or a list of "
+            f"entries; pass --format table for a {count}x{len(columns)} matrix, or "
+            f"{_list_formats(width)}{', or --separator space for decimal commas' * commas}"
+        )
+
+
+def _refuse_total(layout: Layout) -> None:
+    line, name = layout.last.line, "".join(layout.last.filled[:1])
+    if TOTAL.fullmatch(name) and layout.options.skip_footer is None:
+        raise FxFormatError(
+            f"line {line} is called {shown(name)}, so it may sum up the rows above; "
+            "pass --skip-footer 1 to leave it out, or --skip-footer 0 if it is a row like them"
+        )
+
+
+def _refuse_header_of_numbers(layout: Layout, columns: Sequence[int]) -> None:
+    """With a label in front, "country,2019,2020" has the form of any other row."""
+    line, cells = layout.sample[0]
+    if layout.names or layout.options.skip_rows is not None or len(layout.sample) < 2:
+        return
+    try:
+        numbers = [float(cells[column].replace(",", ".")) for column in columns]
+    except (ValueError, IndexError):
+        return  # The row is at fault, which parsing it will report.
+    steps = {np.sign(after - before) for before, after in pairwise(numbers)}
+    long_run = len(numbers) >= _LONG_RUN and layout.options.skip_columns is None
+    if steps in ({1}, {-1}) and (long_run or all(number in _YEARS for number in numbers)):
+        raise FxFormatError(
+            f"the numbers on line {line} are in order, so they may name the columns; pass "
+            f"--skip-rows {line} if it is a header, or --skip-rows {line - 1} if it is a row"
+        )
+
+
+def _refuse_commented_rows(layout: Layout, columns: Sequence[int]) -> None:
+    """A label such as "% fat" must not pass for a comment and take its row with it."""
+    rows = layout.rows
+    for first_line, text in ((1, layout.preamble), (rows.first_line, rows.text)):
+        for comment in COMMENT.finditer(text) if "#" in text or "%" in text else ():
+            cells = split([comment[0]], 0, rows.separator)[0]
+            if len(cells) == rows.span.stop and all(is_datum(cells[at]) for at in columns):
+                line = first_line + text.count("\n", 0, comment.start())
+                raise FxFormatError(
+                    f"line {line} could be a comment or a row labelled {shown(cells[0])}; put the "
+                    "label in quotes if it is a row, or pass --skip-columns 1 if it is a comment"
+                )
+
+
+def _note_numbering(layout: Layout, label: int | None, values: Floats, note: Note) -> None:
     """Say so if the first row or column looks like numbering, since it is kept as data."""
-    if options.skip_rows is None and _counts(table.values[0]):
-        line = table.rows.first_line
+    options, line = layout.options, layout.rows.first_line
+    if options.skip_rows is None and not layout.names and _counts(values[0]):
         note(f"line {line} counts 0, 1, 2 ... and is read as data; --skip-rows {line} drops it")
-    if options.skip_columns is None and _counts(table.values[:, 0]):
-        note("the first column counts its rows and is read as data; --skip-columns 1 drops it")
+    said = label is not None or options.skip_columns is not None or options.columns is not None
+    if not said and _counts(values[:, 0]):
+        skip = f"--skip-columns {layout.rows.span.start + 1}"
+        note(f"the first column counts its rows and is read as data; {skip} drops it")
 
 
 def _counts(values: Floats) -> bool:
     return len(values) >= 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-
-
-def _sample(text: str) -> list[str]:
-    """The first lines that hold numbers alone, or else the first lines of any kind."""
-    lines = [line[0] for _, line in islice(data_lines(text), _SAMPLE_LINES)]
-    if not lines:
-        raise FxFormatError("there are no numbers to read")
-    lines = [line[:_SAMPLE_CHARACTERS] for line in lines]
-    return [line for line in lines if _ONLY_NUMBERS.fullmatch(line)] or lines
-
-
-def _filled_to_end(line: str, separator: str | None) -> list[str]:
-    """A line's cells, up to the last that is not empty."""
-    return [cell.strip() for cell in line.rstrip(" \t" + (separator or "")).split(separator)]
-
-
-def _filled(line: str, separator: str | None) -> list[str]:
-    return [cell for cell in _filled_to_end(line, separator) if cell]
-
-
-def _first_row(
-    text: str, separator: str | None, options: ReadOptions, note: Note
-) -> tuple[int, int]:
-    """The number and offset of the line where the data begins."""
-    widths = Counter(len(_filled(line, separator)) for line in reversed(_sample(text)))
-    headers: list[tuple[int, str]] = []
-    for number, line in islice(data_lines(text), MAX_HEADER_LINES + 1):
-        if not _is_header(_filled(line[0], separator), widths.most_common(1)[0][0]):
-            if headers and options.skip_columns is None:
-                _refuse_unnamed_column(*headers[-1], line[0], separator)
-            for skipped, header in headers:
-                note(f"skipped line {skipped} as a title or header: {shown(header.strip())}")
-            return number, line.start()
-        headers.append((number, line[0]))
-    number, last = headers[-1]
-    raise FxFormatError(
-        f"found no row of numbers up to line {number}, {shown(last.strip())}; "
-        "if there is one, pass --separator or --skip-rows"
-    )
-
-
-def _is_header(cells: list[str], width: int) -> bool:
-    data = [bool(_DATUM.fullmatch(cell)) for cell in cells]
-    # A title may hold a number. A full row that does is data with a bad cell.
-    return not any(data) or (not data[0] and len(cells) != width)
-
-
-def _refuse_unnamed_column(number: int, header: str, row: str, separator: str | None) -> None:
-    """pandas leaves the name of its index empty, and R leaves it out."""
-    names, cells = _filled_to_end(header, separator), _filled_to_end(row, separator)
-    left_empty = len(names) == len(cells) and not names[0] and cells[0]
-    if left_empty or (1 < len(names) == len(cells) - 1 and cells[0] == "1" and separator):
-        raise FxFormatError(
-            f"the header on line {number} gives the first column no name, so it may hold row "
-            "labels; pass --skip-columns 1 to drop it or --skip-columns 0 to keep it"
-        )
-
-
-def _without_labels(text: str, separator: str | None, count: int) -> str:
-    if count == 0:
-        return text
-    # A row that would be left blank keeps its label, and so is refused rather than dropped.
-    mark = separator or ""
-    cell = rf"[^{mark}\n]*+[{mark}]" if separator else r"[^\S\n]*+\S++"
-    labels = rf"^(?![^\S\n]*+(?:%|#++\s))(?:{cell}){{{min(count, len(text))}}}+"
-    return re.sub(rf"{labels}(?=[{mark} \t]*+\S)", "", text, flags=re.MULTILINE)
-
-
-def _without_margin(body: str, separator: str | None, note: Note) -> tuple[str, int]:
-    """The rows without the empty columns that a table away from a sheet's corner begins with."""
-    if separator is None or not body.startswith(separator):
-        return body, 0
-    margin = min(len(row[0]) - len(row[0].lstrip(separator)) for _, row in data_lines(body))
-    if margin:
-        note(f"skipped {margin} empty column{'s' * (margin > 1)} on the left")
-    return re.sub(rf"^[{separator}]{{{margin}}}", "", body, flags=re.MULTILINE), margin

@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import re
@@ -47,6 +48,41 @@ def test_json_from_standard_input_keeps_notes_apart(run, monkeypatch):
     report = json.loads(out)
     assert (code, report["sigma"], report["sigma_raw"][0]) == (0, [5, 3], "0000000500000000")
     assert err.startswith("note: skipped line 1")
+
+
+def labelled_rows():
+    with Path("l.csv").open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.reader(stream))
+
+
+def test_labels_go_with_the_rows_of_the_vectors(run):
+    Path("t.csv").write_text('name,a,"b, é"\nx,0,2\ny,3,0\n', "utf-8")
+    assert run("svd t.csv -k 2 --labels l.csv")[0] == 0
+    assert labelled_rows() == [
+        ["array", "row", "label", "1", "2"],
+        ["u", "0", "x", "0.0", "1.0"],
+        ["u", "1", "y", "1.0", "0.0"],
+        ["v", "0", "a", "1.0", "0.0"],
+        ["v", "1", "b, é", "0.0", "1.0"],
+    ]
+    Path("g.edges").write_text("30 30 2\n-7 -7 1\n")
+    assert run("eig g.edges -k 1 --labels l.csv")[0] == 0
+    assert labelled_rows()[1:] == [["vectors", "0", "-7", "1.0"], ["vectors", "1", "30", "0.0"]]
+    assert run("eig m.csv --labels l.csv")[0] == 0
+    assert [row[2] for row in labelled_rows()[1:]] == [""] * 3
+
+
+def test_a_label_is_no_formula_to_a_spreadsheet(run):
+    labels = ["=A1+1", "+x", "-x", "@x", "'x"]
+    Path("t.csv").write_text("".join(f'"\t{label}",1.5\n' for label in labels))
+    assert run("svd t.csv -k 1 --labels l.csv")[0] == 0
+    assert [row[2] for row in labelled_rows()[1:-1]] == [f"'{label}" for label in labels]
+
+
+def test_columns_takes_names_with_commas_in_quotes(run):
+    Path("t.csv").write_text('name,"a,b",c,kind\nx,3,0,p\ny,0,2,q\n')
+    report = json.loads(run('svd t.csv -k 2 --json --columns c,"a,b"')[1])
+    assert report["input_digest"] == fxsvd.operator([[0, 3], [2, 0]]).digest()
 
 
 def test_trace_gives_each_iterations_digest(run):
@@ -117,6 +153,7 @@ def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
         ("svd m.csv -k 1 --scale 0.5", "exponent"),
         ("svd m.csv -k 1 --profile tru-0.1", "--iters"),
         ("svd m.csv -k 1 -o ./m.csv", "overwrite the input"),
+        ("svd m.csv -k 1 --labels m.csv", "overwrite the input"),
         ("svd m.csv -k 1 -o no/r.fx", "does not exist"),
         ("svd m.csv -k 1 --plot p.doc", ".png"),
         ("eig m.csv --iters 3", "needs -k"),

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fxsvd.errors import FxError, FxFormatError, FxOverflowError, FxPrecisionError, FxValueError
-from fxsvd.files import rows
+from fxsvd.files import records
 from fxsvd.files.options import ReadWarning
 from fxsvd.files.read import read_matrix
 from fxsvd.numbers.array import FxArray, asarray
@@ -79,10 +79,6 @@ def test_untidy_tables_read_as_the_clean_one(text, note):
         ("1,5\n2,5\n4,25", "--separator space", {"separator": "space"}, [[1.5], [2.5], [4.25]]),
         ("x,1\n2,3", "--skip-rows 1", {"skip_rows": 1}, [[2, 3]]),
         ("2024\n2,3", "line 2.*--skip-rows 1", {"skip_rows": 1}, [[2, 3]]),
-        ('"a, b",1,2\nc,3,4', "--skip-columns 1", {"skip_columns": 1}, [[1, 2], [3, 4]]),
-        ("a 1 2\nc 3 4", "--skip-columns 1", {"skip_columns": 1}, [[1, 2], [3, 4]]),
-        (",a,b\n0,1,2\n1,3,4", "--skip-columns 1", {"skip_columns": 1}, [[1, 2], [3, 4]]),
-        (",0,1\n0,1,2", "--skip-rows 1", {"skip_rows": 1, "skip_columns": 1}, [[1, 2]]),
         ("1\t2".encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}, [[1, 2]]),
     ],
 )
@@ -97,8 +93,8 @@ def test_doubt_names_the_option_that_settles_it(text, message, options, expected
     [
         ("", "no numbers"),
         ("a,b\nc,d\n", "no row of numbers"),
-        ("1,2,3\n\n4,5\n", "line 3: expected 3 numbers, found 2"),
-        ("1,2\n3,4,5\n", "line 2: expected 2 numbers, found 3"),
+        ("1,2,3\n\n4,5\n", "line 3: expected 3 cells, found 2"),
+        ("1,2\n3,4,5\n", "line 2: expected 2 cells, found 3"),
         ("1,2,3\n4,,6\n", "line 2, column 2: the cell is empty"),
         ("1\t\t3\n\t5\t6\n", "line 1, column 2: the cell is empty"),
         ("1,x,3\n4,5,6\n", "line 1, column 2: 'x'"),
@@ -107,7 +103,7 @@ def test_doubt_names_the_option_that_settles_it(text, message, options, expected
         ("1 2\n3 1e999\n", "line 2, column 2: '1e999' is not a finite"),
         ("1 2\n3 1_0\n", "line 2, column 2"),
         ('1,2\n3,4"5"\n', "line 2, column 2"),
-        ("1,2\n3,4\nTotal,6\n", "line 3, column 1: 'Total'"),
+        ("1,2\n3,4\nTotal,6\n", "line 3 is called 'Total'"),
         ("1,5;2\n3;4.5\n", "line 2, column 2: '4.5'"),
         (BANNER + "coordinate complex general\n1 1 1\n1 1 1 1\n", "complex"),
         (BANNER + "array pattern general\n1 1\n", "not a banner"),
@@ -133,7 +129,7 @@ def test_faults_are_located(text, message):
 
 
 def test_line_numbers_hold_across_pieces(monkeypatch):
-    monkeypatch.setattr(rows, "_PIECE", 40)
+    monkeypatch.setattr(records, "_PIECE", 40)
     text = "title\n" + "1.5 2\n\n" * 100
     assert read(text)[0] == [[1.5, 2]] * 100
     with pytest.raises(FxFormatError, match="line 202, column 2"):
@@ -154,9 +150,8 @@ def test_edge_lists(tmp_path):
     assert read("Source,Target,Weight\n0,1,3\n")[0] == [[0, 3], [0, 0]]
     (tmp_path / "g.EDGES").write_text("0 1\n1 2\n")
     assert read_matrix(tmp_path / "g.EDGES").shape == (3, 3)
-    for bad in ("0.5", "-1", "9007199254740993"):
-        with pytest.raises(FxFormatError, match=r"line 3.*node id"):
-            read(f"0 1\n\n{bad} 1\n", format="edges")
+    with pytest.raises(FxFormatError, match=r"line 3.*not a whole number"):
+        read("0 1\n\n0.5 1\n", format="edges")
 
 
 @pytest.mark.parametrize(
@@ -169,8 +164,8 @@ def test_an_edge_lists_header_orders_its_columns(text):
 
 
 def test_an_edge_list_with_more_columns_is_not_taken_for_a_matrix():
-    with pytest.raises(FxFormatError, match="line 2 has 4 numbers"):
-        read("source,target,weight,time\n0,1,3,9")
+    found, notes = read("source,target,time,weight,kind\n0,1,9,3,friend")
+    assert found == [[0, 3], [0, 0]] and "left out column 3, 5" in notes
 
 
 @pytest.mark.parametrize(
@@ -264,6 +259,9 @@ def test_a_number_means_its_nearest_double(table):
 
 
 PIECES = [*'0123-.,;\t |"#%e\n\n\r\x0c\x1c\xa0٣x', "1,234", "nan", "1e400", "1 1 1\n", "2 2 1\n"]
+PIECES += ["from,to\n", "a,b\n", "x,1,2\n", " {}\n", "Total"]
+OPTIONS = [{}, {"skip_columns": 1}, {"decimal": "comma"}, {"undirected": True}, {"skip_rows": 1}]
+OPTIONS += [{"format": "ratings"}, {"columns": [2, 1]}, {"skip_footer": 1}]
 
 
 @given(
@@ -271,7 +269,7 @@ PIECES = [*'0123-.,;\t |"#%e\n\n\r\x0c\x1c\xa0٣x', "1,234", "nan", "1e400", "1 
         ["", BANNER + "coordinate real symmetric\n", BANNER + "array integer general\n"]
     ),
     st.lists(st.sampled_from(PIECES), max_size=25).map("".join),
-    st.sampled_from([{}, {"skip_columns": 1}, {"decimal": "comma"}, {"undirected": True}]),
+    st.sampled_from(OPTIONS),
 )
 def test_any_text_gives_a_matrix_or_a_clear_error(start, text, options):
     try:
