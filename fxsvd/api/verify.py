@@ -1,24 +1,32 @@
 """Checking a result without recomputing it."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.api.eig_result import Eig
+from fxsvd.api.eigh import eigh
+from fxsvd.api.lobpcg import lobpcg
+from fxsvd.api.svd import svd
 from fxsvd.api.svd_result import Svd
 from fxsvd.api.symmetry import slack_bits, symmetric_dense, symmetric_sparse, symmetric_streamed
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.numbers.array import asarray
 from fxsvd.numbers.export import galois_field
+from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.reals import exact_ratio
 from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.stored import StoredMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.dyadic import require_exact
@@ -26,6 +34,8 @@ from fxsvd.verification.report import Report, find_order_fault, judge
 from fxsvd.verification.witness.checker import accepts
 from fxsvd.verification.witness.prover import NoWitnessError, prove, with_best_proof
 from fxsvd.verification.witness.relation import Proof, Statement
+
+Tol = float | Fraction | Decimal | Fx | str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +72,101 @@ class Witness:
 
 
 def verify(
-    A: object, result: Svd | Eig, *, tol: object = None, leading: bool = True, signs: bool = True
+    A: object,
+    result: Svd | Eig,
+    *,
+    tol: Tol = None,
+    leading: bool = True,
+    signs: bool = True,
+    recompute: bool = False,
 ) -> Report:
     """Check a claimed SVD, or claimed smallest eigenpairs, of `A` in exact integers.
 
-    Only the result's values and vectors are read. `tol` replaces the accuracy contract: residuals
-    may be one unit plus tol·‖A‖, and dot products may be off by tol. `leading=False` skips the test
-    that no value is missed, and `signs=False` accepts vectors of either sign.
+    Very many results pass for one matrix, as the limits leave each vector's last bits free. Only
+    `recompute` shows that a result is the one that its profile defines.
+
+    Parameters
+    ----------
+    A : array, sparse matrix or operator
+        The matrix, as it was given to the solver. An operator must be composed of matrices.
+    result : Svd or Eig
+        The claim, from any source. Without `recompute`, only its values and vectors are read.
+    tol : number or decimal string, optional
+        Replaces the accuracy contract: residuals may be one unit plus tol·‖A‖, values twice that,
+        and dot products may be off by tol.
+    leading : bool
+        Whether to test that no value is missed, which is most of the cost.
+    signs : bool
+        Whether the vectors must obey the sign rule.
+    recompute : bool
+        Whether to solve again with the recorded profile and parameters, if all else holds, and
+        require the same digest.
+
+    Returns
+    -------
+    Report
+        True if every check passed. It has the first that failed, and the bounds that were proved.
+
+    Raises
+    ------
+    FxTypeError
+        If `result` is of another type, or `A` has a callback in it.
+    FxValueError
+        If the shapes do not fit, `tol` is outside [0, 1), the matrix of an `Eig` is not symmetric,
+        or `recompute` is asked for and the result does not record a call that can be repeated.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> A = [[3, 0], [0, 2], [0, 0]]
+    >>> fxsvd.verify(A, fxsvd.svd(A, 1), recompute=True).leading
+    'proved'
     """
-    return judge(_claim(A, result), _tolerance(tol), leading, signs)
+    claim = _claim(A, result)
+    solve_again = _recorded_call(result) if recompute else None
+    report = judge(claim, _tolerance(tol), leading, signs)
+    if solve_again is None or not report.ok:
+        return report
+    if (digest := solve_again(A).digest()) == result.digest():
+        return replace(report, recomputed=True)
+    reason = f"solving again gives the digest {digest}, and the result has {result.digest()}"
+    return replace(report, recomputed=False, reason=reason)
 
 
-def witness(A: object, result: Svd | Eig, *, tol: object = None, leading: bool = True) -> Witness:
+def _recorded_call(result: Svd | Eig) -> Callable[[object], Svd | Eig]:
+    """The call that `result` says made it, as a function of the matrix."""
+    origin = result.origin
+    given: dict[str, Any] = dict(origin.parameters) if origin else {}
+    match origin and origin.solver, sorted(given):
+        case "svd", ["iters", "k"] if result.profile:
+            given["profile"] = result.profile
+            return partial(svd, **given)
+        case "eigh", ["method", "sign"]:
+            return partial(eigh, **given)
+        case "lobpcg", ["iters", "k", "precond", "tol"]:
+            return partial(_lobpcg_again, given)
+    raise FxValueError(
+        "the result records no call of svd, eigh or lobpcg that can be repeated; "
+        "leave out recompute"
+    )
+
+
+def _lobpcg_again(parameters: dict[str, Any], A: object) -> Eig:
+    """A preconditioner is recorded by its digest, so only "jacobi" can be built again."""
+    recorded = parameters["precond"]
+    options: dict[str, Any] = parameters | {"precond": recorded and "jacobi"}
+    if recorded:
+        stored = isinstance(as_operator(A), StoredMatrix)
+        origin = lobpcg(A, 0, precond="jacobi").origin if stored else None
+        if origin is None or origin.parameters["precond"] != recorded:
+            raise FxValueError(
+                "the result records only the digest of its preconditioner; call lobpcg with it "
+                "and compare the digests"
+            )
+    return lobpcg(A, **options)
+
+
+def witness(A: object, result: Svd | Eig, *, tol: Tol = None, leading: bool = True) -> Witness:
     """The checks of `verify` as field elements, for a dense or sparse `A`.
 
     It includes a proof that no value is missed, if one is within reach and `leading` is true.
@@ -91,7 +184,7 @@ def witness(A: object, result: Svd | Eig, *, tol: object = None, leading: bool =
 
 
 def check_witness(
-    A: object, result: Svd | Eig, witness: Witness, *, tol: object = None, leading: bool = True
+    A: object, result: Svd | Eig, witness: Witness, *, tol: Tol = None, leading: bool = True
 ) -> bool:
     """Whether `witness` proves `result`, by field arithmetic and range checks.
 
@@ -116,7 +209,7 @@ def _header(proof: Proof) -> bytes:
     return json.dumps({"format": "fxsvd-witness", "version": 1, "proof": proof}).encode() + b"\n"
 
 
-def _tolerance(tol: object) -> Fraction | None:
+def _tolerance(tol: Tol) -> Fraction | None:
     if tol is None:
         return None
     exact = Fraction(*exact_ratio(tol))

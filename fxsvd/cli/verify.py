@@ -51,14 +51,22 @@ def read_claim(source: MatrixInput, stored: str) -> "tuple[object, Svd | Eig]":
 @click.command()
 @claim_input
 @click.option("--signs/--no-signs", default=True, help="Whether the vectors' signs must obey SC-1.")
+@click.option("--recompute", is_flag=True, help="Also solve again, and require the same digest.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with exact fractions as text.")
 def verify(
-    source: MatrixInput, stored: str, tol: str | None, leading: bool, signs: bool, as_json: bool
+    source: MatrixInput,
+    stored: str,
+    tol: str | None,
+    leading: bool,
+    signs: bool,
+    recompute: bool,
+    as_json: bool,
 ) -> None:
-    """Check a stored RESULT against the matrix in FILE, without recomputing it."""
+    """Check a stored RESULT against the matrix in FILE."""
     from fxsvd.api.verify import verify as check
 
-    report = check(*read_claim(source, stored), tol=tol, leading=leading, signs=signs)
+    matrix, result = read_claim(source, stored)
+    report = check(matrix, result, tol=tol, leading=leading, signs=signs, recompute=recompute)
     click.echo(_as_json(report) if as_json else repr(report))
     if report.reason is not None:
         raise Failure(Exit.MISMATCH, report.reason)

@@ -1,8 +1,10 @@
-"""A proof of ‖D‖₂ ≤ t by an integer Cholesky factor (specs/verification.md, section 6)."""
+"""A proof of ‖D‖₂ ≤ t by an integer Cholesky factor (specs/verification.md, section 7)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from fxsvd.exact.wide import WORD_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
-from fxsvd.verification.deflated import Deflated
+from fxsvd.verification.deflated import Deflated, Projected
 from fxsvd.verification.dyadic import Dyadic, by_columns, combine, peak
 from fxsvd.verification.rational import ceil_root, floor_log2, power_of_two
 
@@ -24,6 +26,8 @@ MAX_ENTRIES = MAX_ORDER**2
 # The threshold is scaled into [2^45, 2^46), so that every entry below fits three 16-bit limbs.
 LEVEL_BITS = 45
 REMAINDER_BITS = 48
+# A clear gap needs no more than this, at which products take about a quarter of the work.
+ROUGH_BITS = 27
 PANEL = 128
 # The entries of D that are held at full width at one time.
 STRIP_ENTRIES = 1 << 20
@@ -37,22 +41,34 @@ class Level:
     height: int
     bound: Fraction
     """What a factor proves of ‖D‖₂."""
+    remainder_bits: int
 
     @staticmethod
     def of(shape: tuple[int, int], threshold: Fraction) -> "Level":
-        exponent = floor_log2(threshold) - LEVEL_BITS
-        # Covers the norms of what flooring drops from D and of the factorization's remainder.
-        pad = 2 * ceil_root(shape[0] * shape[1]) + 4 * min(shape) + 4
+        """A level at which every D with ‖D‖₂ ≤ threshold has a factor."""
+        exponent, pad = floor_log2(threshold) - LEVEL_BITS, _pad(shape)
         height = math.ceil(threshold / power_of_two(exponent)) + pad
-        return Level(exponent, height, (height + pad) * power_of_two(exponent))
+        return Level(exponent, height, (height + pad) * power_of_two(exponent), REMAINDER_BITS)
+
+    @staticmethod
+    def under(shape: tuple[int, int], target: Fraction, bits: int) -> "Level":
+        """A level with T of about 2^bits, at which a factor proves ‖D‖₂ ≤ target."""
+        exponent, pad = floor_log2(target) - bits, _pad(shape)
+        height = math.floor(target / power_of_two(exponent)) - pad
+        return Level(exponent, height, target, height.bit_length() + 2)
+
+
+def _pad(shape: tuple[int, int]) -> int:
+    """Covers the norms of what flooring drops from D and of the factorization's remainder."""
+    return 2 * ceil_root(shape[0] * shape[1]) + 4 * min(shape) + 4
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """Either L, checked exactly, or a direction in which D seems too long."""
+    """Either L, checked exactly, or the way to find a direction in which D seems too long."""
 
     factor: Ints | None
-    direction: Ints | None = None
+    direction: Callable[[], Ints] | None = None
 
 
 def within_reach(matrix: Operator) -> bool:
@@ -61,15 +77,17 @@ def within_reach(matrix: Operator) -> bool:
     return min(rows, columns) <= MAX_ORDER and is_small and not isinstance(matrix, StreamedMatrix)
 
 
-def factorize(deflated: Deflated, level: Level) -> Attempt:
-    """L with every entry of T²·I − D̃ᵀD̃ − L·Lᵀ in [0, 2^48), or the reason that there is none."""
+def factorize(deflated: Deflated | Projected, level: Level) -> Attempt:
+    """L with every entry of T²·I − D̃ᵀD̃ − L·Lᵀ small and not negative, if one is found."""
     length, order = deflated.shape
     # With D̃ᵀ and L side by side, one product gives a panel of D̃ᵀD̃ + L·Lᵀ.
     joined = np.zeros((order, length + order), np.int64)
     factor = joined[:, length:]
     _fill_rounded(joined[:, :length], deflated, level.exponent)
     if peak(joined) > level.height:
-        return Attempt(None, _direction(factor, int(np.abs(joined).max(axis=1).argmax()), 0))
+        return Attempt(
+            None, partial(_direction, factor, int(np.abs(joined).max(axis=1).argmax()), 0)
+        )
     for start in range(0, order, PANEL):
         stop = min(start + PANEL, order)
         known = joined[start:, : length + start]
@@ -78,13 +96,13 @@ def factorize(deflated: Deflated, level: Level) -> Attempt:
         row, done = _factor_panel(by_columns(target.words), level.height, panel)
         factor[start:, start:stop] = panel
         if row >= 0:
-            return Attempt(None, _direction(factor, start + row, start + done))
-        if not _remainder_is_small(target, panel):
+            return Attempt(None, partial(_direction, factor, start + row, start + done))
+        if not _remainder_is_small(target, panel, level.remainder_bits):
             return Attempt(None)
     return Attempt(factor)
 
 
-def _fill_rounded(transposed: Ints, deflated: Deflated, exponent: int) -> None:
+def _fill_rounded(transposed: Ints, deflated: Deflated | Projected, exponent: int) -> None:
     order, length = transposed.shape
     step = max(STRIP_ENTRIES // length, 16)
     for start in range(0, order, step):
@@ -99,10 +117,10 @@ def _panel_target(known: Ints, width: int, height: int) -> Dyadic:
     return combine([(height, diagonal), (-1, taken)])
 
 
-def _remainder_is_small(target: Dyadic, panel: Ints) -> bool:
+def _remainder_is_small(target: Dyadic, panel: Ints, bits: int) -> bool:
     """The proof itself, for one panel. It trusts nothing about how the panel was found."""
     supplied = Dyadic(exact_product(panel, panel[: panel.shape[1]].T).words, 0)
-    return not combine([(1, target), (-1, supplied)]).floor(REMAINDER_BITS).any()
+    return not combine([(1, target), (-1, supplied)]).floor(bits).any()
 
 
 @kernel

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
+from fxsvd.exact.logarithm import whole_bits
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.encoding import digest_arrays
@@ -14,7 +15,7 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import StoredMatrix
 from fxsvd.verification.dyadic import exponents, peak
 from fxsvd.verification.norms import norm_bound
-from fxsvd.verification.rational import UNIT
+from fxsvd.verification.rational import UNIT, power_of_two, root_above
 from fxsvd.verification.residuals import Residuals, Tolerance, svd_residuals, symmetric_residuals
 
 
@@ -72,15 +73,27 @@ class Claim:
         """r: how far the nearest claimed value is from the centre."""
         return min(map(abs, self.weights)) * UNIT
 
-    def tolerance(self, tol: Fraction | None) -> Tolerance:
-        return Tolerance.of(self.matrix.shape, self.norm, tol)
+    @property
+    def reach(self) -> Fraction:
+        """w: how far the farthest claimed value is from the centre."""
+        return max(map(abs, self.weights)) * UNIT
 
-    def threshold(self, total: Fraction, defect: Fraction) -> Fraction:
-        """t₀: the deflated norm that proves a miss, given ρ and δ (specs/verification.md, 4)."""
-        heaviest = max(map(abs, self.weights)) * UNIT
-        # The contract lets values this close change places, even where every residual is zero.
-        tie = UNIT / 256 + heaviest / 2**45
-        return self.radius + 6 * total + 3 * heaviest * defect + tie
+    def tolerance(self, tol: Fraction | None) -> Tolerance:
+        # A stored matrix has no scale to speak of, and one below a unit changes nothing.
+        scale = power_of_two(max(whole_bits(self.matrix.scale), -FRACTION_BITS))
+        return Tolerance.of(self.matrix.shape, self.norm, tol, scale)
+
+    def tie(self, limit: Fraction) -> Fraction:
+        """How far past the last value one may lie and count as its equal, under a value limit."""
+        last = abs(int(self.values[-1])) * UNIT
+        return limit + 8 * root_above(max(self.matrix.shape)) * UNIT * last
+
+    def threshold(self, limit: Fraction) -> Fraction:
+        """t₀: the norm of F that proves a miss (specs/verification.md, section 5)."""
+        total, defect = self.residuals.total, self.residuals.defect
+        # A loose tolerance widens the tie only as far as the residuals have used it.
+        tie = self.tie(min(limit, self.tolerance(None).value + 6 * total))
+        return self.radius + tie + 2 * defect * (total + defect * self.reach)
 
     def seed(self) -> bytes:
         """A hash of the matrix and the result, from which every challenge is drawn."""

@@ -1,4 +1,4 @@
-"""The matrix that is left when the claimed triples are taken out (specs/verification.md, 4)."""
+"""Two matrices whose norms bound what a claim leaves out (specs/verification.md, section 5)."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,13 +12,16 @@ from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.claim import Claim
-from fxsvd.verification.dyadic import Dyadic, combine, times
+from fxsvd.verification.dyadic import Dyadic, combine, product, times
 from fxsvd.verification.sums import column_squares
 
 
 @dataclass(frozen=True)
 class Deflated:
-    """D = A − c·I − U·diag(w)·Vᵀ, with the centre c and the weights w in units."""
+    """D = A − c·I − U·diag(w)·Vᵀ, with the centre c and the weights w in units.
+
+    It is cheap to apply, but rounding the vectors leaves noise of the first order in it.
+    """
 
     matrix: Operator
     centre: int
@@ -29,52 +32,103 @@ class Deflated:
     @staticmethod
     def of(claim: Claim) -> "Deflated":
         """The claim's D, transposed if that makes it tall."""
-        matrix = claim.matrix
+        matrix, u, v = claim.matrix, DenseMatrix(claim.u), DenseMatrix(claim.v)
         if claim.eigen and not claim.symmetric:
             matrix = (matrix + matrix.T) * Fraction(1, 2)
-        weights = np.array(claim.weights, object)[:, None]
-        deflated = Deflated(
-            matrix, claim.centre, DenseMatrix(claim.u), weights, DenseMatrix(claim.v)
-        )
-        return deflated if matrix.shape[0] >= matrix.shape[1] else deflated.T
-
-    @cached_property
-    def T(self) -> "Deflated":
-        return Deflated(self.matrix.T, self.centre, self.v, self.weights, self.u)
+        if matrix.shape[0] < matrix.shape[1]:
+            matrix, u, v = matrix.T, v, u
+        return Deflated(matrix, claim.centre, u, np.array(claim.weights, object)[:, None], v)
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.matrix.shape
 
-    def times(self, block: Ints, exponent: int | None = None) -> Dyadic:
-        """D·block: exactly, or with diag(w)·Vᵀ·block rounded down to multiples of 2^exponent."""
-        x = Dyadic.of(block)
-        return self._deflate(times(self.matrix, x), block, times(self.v.T, x), exponent)
+    def centred_times(self, block: Dyadic, transposed: bool = False) -> Dyadic:
+        """(A − c·I)·block, or the same with Aᵀ, exactly."""
+        return self._centred(times(self.matrix.T if transposed else self.matrix, block), block)
+
+    def centred_columns(self, start: int, stop: int) -> Dyadic:
+        """Columns `start` to `stop` of A − c·I."""
+        picks = Dyadic.of(np.eye(self.shape[1], stop - start, -start, dtype=np.int64))
+        if not isinstance(self.matrix, DenseMatrix):
+            return self.centred_times(picks)
+        columns = Dyadic.of(self.matrix.scaled[:, start:stop], -self.matrix.exponent)
+        return self._centred(columns, picks)
 
     def columns(self, start: int, stop: int) -> Dyadic:
         """Columns `start` to `stop` of D, exactly."""
-        picks = np.eye(self.shape[1], stop - start, -start, dtype=np.int64)
-        if isinstance(self.matrix, DenseMatrix):
-            image = Dyadic.of(self.matrix.scaled[:, start:stop], -self.matrix.exponent)
-        else:
-            image = times(self.matrix, Dyadic.of(picks))
-        along = Dyadic.of(self.v.scaled[start:stop].T, FRACTION_BITS)
-        return self._deflate(image, picks, along, None)
+        weighted = Wide.from_ints(self.weights * self.v.scaled[start:stop].T.astype(object))
+        claimed = times(self.u, Dyadic(weighted.words, 2 * FRACTION_BITS))
+        return combine([(1, self.centred_columns(start, stop)), (-1, claimed)])
+
+    def negated_times(self, block: Ints, exponent: int) -> Dyadic:
+        """−D·block for an eigen-claim, as a `krylov.Symmetric`."""
+        x = Dyadic.of(block)
+        return combine([(1, self._claimed(x, 1, exponent)), (-1, self.centred_times(x))])
+
+    def squared_times(self, block: Ints, exponent: int) -> Dyadic:
+        """(AᵀA − V·Σ²·Vᵀ)·block for an SVD, as a `krylov.Symmetric`."""
+        x = Dyadic.of(block)
+        image = times(self.matrix.T, times(self.matrix, x))
+        return combine([(1, image), (-1, self._claimed(x, 2, exponent))])
+
+    def _claimed(self, block: Dyadic, power: int, exponent: int) -> Dyadic:
+        """V·diag(w)^power·Vᵀ·block, with the k inner numbers floored to multiples of 2^exponent."""
+        along = times(self.v.T, block)
+        bits = power * FRACTION_BITS + along.bits
+        dropped = max(bits + exponent, 0)
+        weighted = Wide.from_ints(self.weights**power * along.numerators() >> dropped)
+        return times(self.v, Dyadic(weighted.words, bits - dropped))
+
+    def _centred(self, image: Dyadic, block: Dyadic) -> Dyadic:
+        if not self.centre:
+            return image
+        return combine(
+            [(1, image), (-self.centre, Dyadic(block.words, block.bits + FRACTION_BITS))]
+        )
+
+
+@dataclass(frozen=True)
+class Projected:
+    """F = (I − U·Uᵀ)·(A − c·I)·(I − V·Vᵀ), whose noise is of the second order. All is exact."""
+
+    deflated: Deflated
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.deflated.shape
+
+    def times(self, block: Dyadic, transposed: bool = False) -> Dyadic:
+        """F·block, or Fᵀ·block."""
+        u, v = self.deflated.u, self.deflated.v
+        first, last = (u, v) if transposed else (v, u)
+        return _without(last, self.deflated.centred_times(_without(first, block), transposed))
+
+    def columns(self, start: int, stop: int) -> Dyadic:
+        """Columns `start` to `stop` of F."""
+        along = Dyadic.of(self.deflated.v.scaled[start:stop].T, FRACTION_BITS)
+        whole = self.deflated.centred_columns(start, stop)
+        return _without(self.deflated.u, combine([(1, whole), (-1, product(self._image, along))]))
+
+    def negated_times(self, block: Ints, _: int) -> Dyadic:
+        """−F·block for an eigen-claim, as a `krylov.Symmetric`."""
+        return combine([(-1, self.times(Dyadic.of(block)))])
+
+    def squared_times(self, block: Ints, _: int) -> Dyadic:
+        """FᵀF·block, as a `krylov.Symmetric`."""
+        return self.times(self.times(Dyadic.of(block)), transposed=True)
 
     def stretches(self, block: Ints, bound: Fraction) -> bool:
-        """Whether ‖D·x‖ > bound·‖x‖ for some column x: an exact proof that ‖D‖₂ > bound."""
-        pairs = zip(
-            column_squares(self.times(block)), column_squares(Dyadic.of(block)), strict=True
-        )
+        """Whether ‖F·x‖ > bound·‖x‖ for some column x: an exact proof that ‖F‖₂ > bound."""
+        x = Dyadic.of(block)
+        pairs = zip(column_squares(self.times(x)), column_squares(x), strict=True)
         return any(image > bound**2 * length for image, length in pairs)
 
-    def _deflate(self, image: Dyadic, block: Ints, along: Dyadic, exponent: int | None) -> Dyadic:
-        """D·block, from image = A·block and along = Vᵀ·block."""
-        bits = FRACTION_BITS + along.bits
-        dropped = 0 if exponent is None else max(bits + exponent, 0)
-        weighted = self.weights * along.numerators() >> dropped
-        middle = Dyadic(Wide.from_ints(weighted).words, bits - dropped)
-        terms = [(1, image), (-1, times(self.u, middle))]
-        if self.centre:
-            terms.append((-self.centre, Dyadic.of(block, FRACTION_BITS)))
-        return combine(terms)
+    @cached_property
+    def _image(self) -> Dyadic:
+        return self.deflated.centred_times(Dyadic.of(self.deflated.v.scaled, FRACTION_BITS))
+
+
+def _without(basis: DenseMatrix, block: Dyadic) -> Dyadic:
+    """(I − basis·basisᵀ)·block."""
+    return combine([(1, block), (-1, times(basis, times(basis.T, block)))])

@@ -18,6 +18,7 @@ from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.composed import Product, Scaled, Sum
+from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.stored import EXACT_FROM, StoredMatrix
 from fxsvd.verification.rational import scaled_down
 
@@ -40,6 +41,10 @@ class Dyadic:
     @staticmethod
     def of(block: Ints, bits: int = 0) -> "Dyadic":
         return Dyadic(block[None], bits)
+
+    @property
+    def T(self) -> "Dyadic":
+        return Dyadic(self.words.mT, self.bits)
 
     def numerators(self) -> BigInts:
         return Wide(self.words).to_ints()
@@ -134,10 +139,16 @@ def times(matrix: Operator, block: Dyadic) -> Dyadic:
         return combine([(1, times(matrix.left, block)), (1, times(matrix.right, block))])
     if isinstance(matrix, Scaled):
         numerator, exponent = factor_of(matrix)
-        product = combine([(numerator, times(matrix.operand, block))])
-        return Dyadic(product.words, product.bits - exponent)
+        multiple = combine([(numerator, times(matrix.operand, block))])
+        return Dyadic(multiple.words, multiple.bits - exponent)
     assert isinstance(matrix, StoredMatrix)
     return _stored_times(matrix, block)
+
+
+def product(left: Dyadic, right: Dyadic) -> Dyadic:
+    """left·right, exactly."""
+    words = [DenseMatrix(word, WORD_BITS * w - left.bits) for w, word in enumerate(left.words)]
+    return combine([(1, times(word, right)) for word in words])
 
 
 def _stored_times(matrix: StoredMatrix, block: Dyadic) -> Dyadic:

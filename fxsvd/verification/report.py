@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from fxsvd.exact.types import Ints
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.leading import Leading, Method, Verdict, judge_leading
-from fxsvd.verification.rational import UNIT, root_above
+from fxsvd.verification.rational import UNIT
 from fxsvd.verification.residuals import Residuals, Tolerance
+from fxsvd.verification.second_order import SecondOrder
 
 # The proofs' constants assume that ‖UᵀU − I‖ and ‖VᵀV − I‖ are no more than this.
 MAX_DEFECT = Fraction(1, 4)
@@ -29,16 +30,21 @@ class Report:
     orthonormality: Fraction
     """The largest magnitude in UᵀU − I and VᵀV − I."""
     tolerance: Tolerance
-    """The limits to which those two were held."""
+    """The limits on those two, and on the values."""
     ordered: bool
     signs: bool
     sigma_error: Fraction | None
-    """Each value is this near a true one of its own. None if the claim is too wrong to bound."""
+    """Each value is this near a true one of its own. None if the claim is too wrong to bound.
+
+    Where a gap after the last value is proved, it is a few units while σ₁ is below 2^13.
+    """
     leading: Verdict
     method: Method | None
     """The argument behind `leading`."""
     margin: Fraction | None
     """Nothing left out lies more than this beyond the last value."""
+    recomputed: bool | None = None
+    """Whether solving again gave the same digest, or None if that was not tried."""
 
     @property
     def ok(self) -> bool:
@@ -64,39 +70,82 @@ class Report:
             "leading": leading,
             "margin": _show(self.margin),
         }
+        if self.recomputed is not None:
+            rows["recomputed"] = "the same digest" if self.recomputed else "another digest"
         return "\n".join(f"{name:15} {text}" for name, text in rows.items())
 
 
 def judge(claim: Claim, tol: Fraction | None, leading: bool, signs: bool) -> Report:
     """Check `claim`. The costly test of `leading` runs only if all else holds."""
-    residuals = claim.residuals
-    norms, limits = residuals.norms, claim.tolerance(tol)
-    order_fault, sign_fault = find_order_fault(claim), _find_sign_fault(claim)
+    residuals, limits = claim.residuals, claim.tolerance(tol)
+    order_fault, sign_fault = find_order_fault(claim), find_sign_fault(claim)
     reason = (
         _find_skew_fault(residuals, limits)
-        or _find_residual_fault(norms, limits)
+        or _find_residual_fault(residuals.norms, limits)
         or order_fault
-        or (sign_fault if signs else None)
     )
-    found = judge_leading(claim) if leading and not reason else Leading("skipped")
+    closely = None if reason or not len(claim.values) else SecondOrder(claim, limits.value)
+    reason = reason or _find_value_fault(closely) or (sign_fault if signs else None)
+    found = _judge_rest(claim, closely) if leading and not reason else Leading("skipped")
     return Report(
         reason=reason or _find_leading_fault(claim, found.verdict),
-        residuals=tuple(norms),
+        residuals=tuple(residuals.norms),
         orthonormality=residuals.skew,
         tolerance=limits,
         ordered=order_fault is None,
         signs=sign_fault is None,
-        sigma_error=_sigma_error(claim, residuals),
+        sigma_error=_sigma_error(claim, closely, Fraction(0) if claim.complete else found.bound),
         leading=found.verdict,
         method=found.method,
-        margin=found.margin,
+        margin=_margin(claim, closely, found),
     )
 
 
-def _sigma_error(claim: Claim, residuals: Residuals) -> Fraction | None:
-    if residuals.defect > MAX_DEFECT or (not claim.eigen and (claim.values < 0).any()):
+def _judge_rest(claim: Claim, closely: SecondOrder | None) -> Leading:
+    if closely is None or claim.complete:
+        return Leading("proved", "complete")
+    return judge_leading(claim, closely.wanted_bound, claim.threshold(closely.limit))
+
+
+def _sigma_error(
+    claim: Claim, closely: SecondOrder | None, bound: Fraction | None
+) -> Fraction | None:
+    if closely is not None and bound is not None:
+        return closely.error(bound)
+    if claim.residuals.defect > MAX_DEFECT or (not claim.eigen and (claim.values < 0).any()):
         return None
-    return root_above(residuals.total**2 / (1 - residuals.defect))
+    return claim.residuals.first_order_error
+
+
+def _margin(claim: Claim, closely: SecondOrder | None, found: Leading) -> Fraction | None:
+    if closely is None or found.bound is None:
+        return Fraction(0) if found.method == "complete" else None
+    # The mass is that of A less a matrix of rank k, so it bounds value k + 1 as it stands.
+    farthest = found.bound if found.method == "mass" else closely.next_value(found.bound)
+    return max(farthest - claim.radius, Fraction(0))
+
+
+def _find_value_fault(closely: SecondOrder | None) -> str | None:
+    if closely is None:
+        return None
+    limit = f"the limit of {_show(closely.limit)}"
+    if (excess := closely.excess) is not None:
+        first, second = sorted(excess.columns)
+        if first == second:
+            return (
+                f"value {first} is not the matrix's value on its vectors: it is off by "
+                f"{_show(excess.coupling)}, above {limit}"
+            )
+        return (
+            f"the vectors of columns {first} and {second} are mixed: the matrix couples them by "
+            f"{_show(excess.coupling)}, which moves their values by more than {limit}"
+        )
+    if (column := closely.stray_column) is not None:
+        return (
+            f"the vectors of column {column} are mixed with some that are left out, which moves "
+            f"its value by more than {limit}"
+        )
+    return None
 
 
 def _find_skew_fault(residuals: Residuals, limits: Tolerance) -> str | None:
@@ -131,7 +180,7 @@ def find_order_fault(claim: Claim) -> str | None:
     return None
 
 
-def _find_sign_fault(claim: Claim) -> str | None:
+def find_sign_fault(claim: Claim) -> str | None:
     wrong = _breaks_sc1(claim.u)
     if not wrong.any() or (claim.eigen and _first_entries_are_positive(claim.u)):
         return None

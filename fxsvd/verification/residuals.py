@@ -1,5 +1,6 @@
 """Exact residuals and orthonormality of claimed triples (specs/verification.md, sections 1, 2)."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -11,9 +12,13 @@ from fxsvd.exact.products import deep_product, width_of
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
+from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.dyadic import Dyadic, by_columns, combine, times
 from fxsvd.verification.rational import FINE_BITS, UNIT, root_above
 from fxsvd.verification.sums import column_squares, squares_and_dots
+
+# The accuracy contract lets a value be off by one unit plus this share of the matrix's norm.
+WORKING_PRECISION = Fraction(1, 2**46)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class Side:
     """yᵀ·M·x for each column."""
     vectors: Ints
     """Y, in units. Its Gram matrix is formed only for a caller who asks about orthonormality."""
+    image: Dyadic | None = None
+    """M·X, if there is any column."""
 
     @cached_property
     def gram(self) -> Dyadic:
@@ -79,21 +86,51 @@ class Residuals:
         """δ, which bounds ‖UᵀU − I‖₂ and ‖VᵀV − I‖₂."""
         return max(self.left.defect, self.right.defect)
 
+    @cached_property
+    def first_order_error(self) -> Fraction:
+        """ε of Theorem 1, for δ < 1."""
+        return root_above(self.total**2 / (1 - self.defect))
+
+    @cached_property
+    def compression(self) -> Dyadic:
+        """Uᵀ·A·V, exactly. It is summed along the shorter side of A."""
+        side = min(self.left, self.right, key=lambda each: len(each.vectors))
+        assert side.image is not None
+        inner = times(DenseMatrix(side.vectors.T), side.image)
+        return inner if side is self.left else inner.T
+
 
 @dataclass(frozen=True)
 class Tolerance:
-    """The most that each residual norm, and each entry of UᵀU − I and VᵀV − I, may be."""
+    """The limits to which a claim is held."""
 
     residual: Fraction
+    """On the norm of each residual."""
     skew: Fraction
+    """On each entry of UᵀU − I and VᵀV − I."""
+    value: Fraction
+    """On how far each value is from the matrix's own on the claimed vectors."""
 
     @staticmethod
-    def of(shape: tuple[int, int], norm: Fraction, tol: Fraction | None = None) -> "Tolerance":
-        """The accuracy contract, or `tol` in its place, for a matrix of this shape and norm."""
-        if tol is not None:
-            return Tolerance(UNIT + tol * norm, tol)
+    def of(
+        shape: tuple[int, int],
+        norm: Fraction,
+        tol: Fraction | None = None,
+        scale: Fraction = Fraction(0),
+    ) -> "Tolerance":
+        """The accuracy contract, or `tol` in its place, for a matrix of this shape and norm.
+
+        `scale` is the size of a composed operator's factors, which its roundings are relative to.
+        """
         rounding = root_above(max(shape)) * UNIT
-        return Tolerance(UNIT + (8 * UNIT + rounding) * norm, 4 * UNIT + rounding)
+        relative = 8 * UNIT + rounding
+        # Twice the contract's error in a value, and the second-order effect of rounding a vector.
+        value = 2 * (UNIT + WORKING_PRECISION * max(norm, scale)) + relative**2 * norm
+        value = math.ceil(value / UNIT**2) * UNIT**2
+        if tol is None:
+            return Tolerance(UNIT + relative * norm, 4 * UNIT + rounding, value)
+        residual = UNIT + tol * norm
+        return Tolerance(residual, tol, max(value, 2 * residual // UNIT**2 * UNIT**2))
 
 
 def svd_residuals(matrix: Operator, u: Ints, sigma: Ints, v: Ints) -> Residuals:
@@ -113,11 +150,12 @@ def _side(matrix: Operator, x: Ints, y: Ints, values: Ints) -> Side:
     if not len(values):
         return Side([], [], y)
     own = Dyadic.of(y, FRACTION_BITS)
-    images, dots = squares_and_dots(times(matrix, Dyadic.of(x, FRACTION_BITS)), y, FRACTION_BITS)
+    mapped = times(matrix, Dyadic.of(x, FRACTION_BITS))
+    images, dots = squares_and_dots(mapped, y, FRACTION_BITS)
     # With exact sums, ‖M·x‖² − 2σ·yᵀMx + σ²‖y‖² loses nothing, and no residual block is formed.
     sigma = [value * UNIT for value in values.tolist()]
     squares = [
         image + value * (value * length - 2 * dot)
         for image, value, length, dot in zip(images, sigma, column_squares(own), dots, strict=True)
     ]
-    return Side(squares, dots, y)
+    return Side(squares, dots, y, mapped)

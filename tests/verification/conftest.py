@@ -68,9 +68,9 @@ def randomized(monkeypatch):
     monkeypatch.setattr("fxsvd.verification.cholesky.MAX_ORDER", 0)
 
 
-@pytest.fixture(params=["cholesky", "chebyshev"])
+@pytest.fixture(params=["cholesky", "krylov"])
 def method(request):
     """Run the test with each way of deciding `leading` for a flat spectrum."""
-    if request.param == "chebyshev":
+    if request.param == "krylov":
         request.getfixturevalue("randomized")
     return request.param

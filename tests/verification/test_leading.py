@@ -2,21 +2,26 @@
 
 from fractions import Fraction
 
-import mpmath
 import numpy as np
 import pytest
 
 import fxsvd
+from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.stored import MAX_SIDE
-from fxsvd.verification import chebyshev, cholesky
+from fxsvd.verification import cholesky, krylov
 from fxsvd.verification.claim import Claim
-from fxsvd.verification.deflated import Deflated
-from fxsvd.verification.leading import NARROWEST, WIDEST
+from fxsvd.verification.deflated import Deflated, Projected
+from fxsvd.verification.dyadic import Dyadic, times
+from fxsvd.verification.leading import WIDEST
 from fxsvd.verification.rational import UNIT, ceil_root
 
 
 def claim_of(a, result):
     return Claim(fxsvd.operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled, False)
+
+
+def exact(matrix):
+    return matrix.numerators() * Fraction(2) ** -matrix.bits
 
 
 def exact_deflation(claim):
@@ -46,33 +51,43 @@ def test_a_wrong_factor_proves_nothing(make, monkeypatch):
 
 
 @pytest.mark.parametrize("length", [1, 300, 65_000, 3_000_000, MAX_SIDE])
-@pytest.mark.parametrize("width", [WIDEST, Fraction(1, 30_000), NARROWEST])
-def test_every_plan_fails_less_than_once_in_2_to_the_100(length, width):
-    threshold = Fraction(22, 7)
-    plan = chebyshev.Plan.of((length, length), threshold, width)
-    widest = width if length <= 65_000 else max(width, Fraction(1, 2**14))
-    end = Fraction(2) ** (63 + plan.exponent) / plan.factor
-    assert threshold < end < plan.bound < threshold * (1 + widest)
-    with mpmath.workprec(200):
-        gap = mpmath.mpf(1) * (plan.bound / end - 1)
-        growth = mpmath.cosh(plan.degree * mpmath.acosh(1 + gap))
-        root = ceil_root(length)
-        slips = 5 * (plan.longest / growth + 4 * root / gap + root) / 2**plan.probe_bits
-        assert slips**plan.probes <= mpmath.mpf(2) ** -100
+@pytest.mark.parametrize("plan", krylov.PLANS)
+def test_all_runs_together_err_less_than_once_in_2_to_the_100(length, plan):
+    root = ceil_root(length)
+    slips = Fraction(5 * (plan.allowance(root) + 2 * root), 2**plan.probe_bits)
+    assert 2 * len(krylov.PLANS) * slips**plan.probes <= Fraction(1, 2**100)
 
 
-def test_the_plan_that_the_spec_quotes():
-    plan = chebyshev.Plan.of((65_000, 65_000), Fraction(1), WIDEST)
-    assert (plan.probes, plan.probe_bits, plan.degree) == (8, 37, 545)
+@pytest.mark.parametrize("plan", krylov.PLANS)
+@pytest.mark.parametrize("top", [2**20 - 2**10, 2**20, 2**20 + 1, 2**50])
+def test_no_run_passes_with_an_eigenvalue_at_the_level(monkeypatch, plan, top):
+    monkeypatch.setattr(krylov, "PLANS", [plan])
+    matrix = DenseMatrix(np.diag([top, *range(-(2**19), 2**20 - 2**12, 2**16)]), 0)
+    run = krylov.stays_below(
+        lambda x, _: times(matrix, Dyadic.of(x)), matrix.shape[0], Fraction(2**20), WIDEST, b""
+    )
+    assert (run.outcome == "passed") == (top < 2**20)
 
 
 def test_a_rounded_product_is_within_its_bound(make):
-    a = make.with_values(30, 20, [1e6, 1, 0.9, 0.8])
+    a = make.with_values(30, 20, [1e3, 1, 0.9, 0.8])
     claim = claim_of(a, make.triples(a, 2))
     x = np.random.default_rng(0).integers(-(2**58), 2**58, (20, 3))
-    wanted = exact_deflation(claim) @ x.astype(object) * UNIT**3 * 4
-    error = Deflated.of(claim).times(x, -2).floor(-2).astype(object) - wanted
-    assert (error**2).sum(axis=0).max() <= (1.12 * 2**0.5 + 30**0.5) ** 2
+    whole, weighted = (y.astype(object) * UNIT for y in (claim.matrix.scaled, claim.v))
+    weighted = weighted * claim.values.astype(object) * UNIT
+    wanted = (whole.T @ whole - weighted @ weighted.T) @ x.astype(object)
+    error = exact(Deflated.of(claim).squared_times(x, -2)) - wanted
+    assert 0 < (error**2).sum(axis=0).max() <= (1.12 * 2**0.5 / 4) ** 2
+
+
+def test_the_projected_matrix_is_exact(make, backend):
+    a = make.with_values(7, 5, [1e6, 1, 0.9, 0.8])
+    claim = claim_of(a, make.triples(a, 2))
+    whole, u, v = (y.astype(object) * UNIT for y in (claim.matrix.scaled, claim.u, claim.v))
+    wanted = (np.eye(7, dtype=int) - u @ u.T) @ whole @ (np.eye(5, dtype=int) - v @ v.T)
+    projected = Projected(Deflated.of(claim))
+    assert (exact(projected.columns(1, 4)) == wanted[:, 1:4]).all()
+    assert (exact(projected.squared_times(np.eye(5, dtype=int), 0)) == wanted.T @ wanted).all()
 
 
 def test_vectors_with_few_significant_bits_are_deflated_in_full(make, method):
@@ -84,20 +99,20 @@ def test_vectors_with_few_significant_bits_are_deflated_in_full(make, method):
 def test_probes_depend_on_the_matrix_and_the_result(make):
     a, b = make.gaussian(5, 5), make.gaussian(5, 5, seed=1)
     claims = [claim_of(x, make.triples(y, 2)) for x, y in [(a, a), (a, b), (b, a)]]
-    plan = chebyshev.Plan.of((5, 5), Fraction(1), WIDEST)
-    probes = [chebyshev.draw_probes(claim.seed(), 5, plan) for claim in claims]
+    plan = krylov.PLANS[0]
+    probes = [krylov.draw_probes(claim.seed(), 5, plan) for claim in claims]
     assert len({block.tobytes() for block in probes}) == 3
     assert 2 ** (plan.probe_bits - 2) < np.abs(probes).max() <= 2 ** (plan.probe_bits - 1)
 
 
 def test_triple_65_in_place_of_64_on_the_gnutella_graph(cases):
     a = cases.read_graph("p2p-Gnutella31.txt")
-    found = fxsvd.svd(a, 65)
+    found = fxsvd.svd(a, 65, profile="fx1")
     picks = [*range(63), 64]
     report = fxsvd.verify(
         a, fxsvd.Svd(u=found.u[:, picks], sigma=found.sigma[picks], v=found.v[:, picks])
     )
-    assert (report.ok, report.leading, report.method) == (False, "refuted", "chebyshev")
+    assert (report.ok, report.leading, report.method) == (False, "refuted", "krylov")
 
 
 def test_values_that_the_contract_cannot_part_are_a_tie():

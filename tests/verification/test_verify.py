@@ -43,7 +43,7 @@ def assert_bounds_hold(report, sigma, truth):
 def test_the_solver_verifies_on_every_case(cases):
     for name, (matrix, k) in (cases.hard_cases(0) | cases.real_cases()).items():
         a = np.rint(matrix / ULP) * ULP
-        result = fxsvd.dense_svd(a, k)
+        result = fxsvd.dense_svd(a, k, profile="fx1")
         report = fxsvd.verify(a, result)
         assert report.ok and report.leading == "proved", (name, report)
         sigma = result.sigma.to_float()
@@ -99,7 +99,7 @@ def test_each_method_and_its_margin(make, request):
     assert (report.leading, report.method) == ("proved", "cholesky") and report.margin < 1e-6 * last
     request.getfixturevalue("randomized")
     report = fxsvd.verify(flat, result)
-    assert (report.leading, report.method) == ("probable", "chebyshev")
+    assert (report.leading, report.method) == ("probable", "krylov")
     assert report.ok and report.margin < 1e-3 * last
 
 

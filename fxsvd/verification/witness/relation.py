@@ -67,7 +67,10 @@ class Statement:
 
     @property
     def threshold(self) -> Fraction:
-        return self.claim.threshold(self.total, self.defect)
+        """The norm that D may have in a right result that uses all of the limits."""
+        claim = self.claim
+        noise = 6 * self.total + 3 * claim.reach * self.defect
+        return claim.radius + noise + UNIT / 256 + claim.reach / 2**45
 
     @property
     def level(self) -> Level:
