@@ -79,8 +79,8 @@ class Claim:
         return max(map(abs, self.weights)) * UNIT
 
     def tolerance(self, tol: Fraction | None) -> Tolerance:
-        # A stored matrix has no scale to speak of, and one below a unit changes nothing.
-        scale = power_of_two(max(whole_bits(self.matrix.scale), -FRACTION_BITS))
+        # A stored matrix has no noise to speak of, and any below a unit changes nothing.
+        scale = power_of_two(max(whole_bits(self.matrix.noise), -FRACTION_BITS))
         return Tolerance.of(self.matrix.shape, self.norm, tol, scale)
 
     def tie(self, limit: Fraction) -> Fraction:
