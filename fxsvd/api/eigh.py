@@ -1,6 +1,7 @@
 """All eigenpairs of a dense symmetric matrix."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -16,28 +17,57 @@ from fxsvd.numbers.field import ONE
 from fxsvd.numbers.sparse_operand import is_sparse
 from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_operator, dense_input, dense_or_stack
+from fxsvd.operators.types import MatrixLike
 from fxsvd.profiles.registry import FX1
 from fxsvd.solvers.direct.symmetric import METHODS, check_order, grid_eigenpairs
 from fxsvd.solvers.signs import SIGN_RULES
 
+EigenMethod = Literal["qr", "jacobi", "jacobi-pivot"]
+SignRule = Literal["sc1", "first"]
+
+# Jacobi's method takes about this many times the multiplications of QR.
+JACOBI_WORK = 4
+
 
 @with_settings
-def eigh(A: object, *, method: str = "qr", sign: str = "sc1") -> Eig:
-    """The eigenvalues, ascending, and eigenvectors of a symmetric matrix or a stack (…, n, n).
+def eigh(A: MatrixLike, *, method: EigenMethod = "qr", sign: SignRule = "sc1") -> Eig:
+    """All the eigenvalues and eigenvectors of a symmetric matrix, or of each in a stack.
 
-    `method` is "qr", the fastest, or "jacobi" or "jacobi-pivot". Each has its own bits.
-    `sign` makes positive each vector's first largest entry ("sc1") or its first entry above
-    2^-24 ("first").
+    Parameters
+    ----------
+    A : array-like, sparse matrix or Operator
+        An n×n matrix, or a dense stack of shape (…, n, n), that is symmetric up to float rounding.
+    method : {"qr", "jacobi", "jacobi-pivot"}
+        "qr" is the fastest. All meet the same bounds, and each has its own bits.
+    sign : {"sc1", "first"}
+        Which entry of each vector is made positive: the first largest, or the first above 2^-24.
 
-    A matrix is refused if it is not symmetric up to float rounding, if the grid would cost it
-    over 1% of its norm, if its order is over 4096 (2048 for Jacobi), or if an eigenvalue is out
-    of range.
+    Returns
+    -------
+    Eig
+        The pairs, ascending. It unpacks as ``w, v``.
+
+    Raises
+    ------
+    FxValueError
+        If `A` is not square or not symmetric, or its order is over 4096, or 2048 for Jacobi.
+    FxOverflowError
+        If an entry or an eigenvalue is outside the range of about ±2^31.
+    FxPrecisionError
+        If the grid would cost `A` over 1% of its norm.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> w, v = fxsvd.eigh([[6, 2], [2, 3]])
+    >>> w.to_float()
+    array([2., 7.])
     """
     choice("method", method, tuple(METHODS))
     choice("sign", sign, tuple(SIGN_RULES))
     scaled = _entries(A, method)
     *stack, order, _ = scaled.shape
-    interpret_if_sooner(scaled.size * order * (1 if method == "qr" else 4))
+    interpret_if_sooner(scaled.size * order * (1 if method == "qr" else JACOBI_WORK))
     matrices = symmetric_dense(scaled, slack_bits(A)).reshape(math.prod(stack), order, order)
     values, vectors = grid_eigenpairs(matrices, method, SIGN_RULES[sign])
     return Eig(

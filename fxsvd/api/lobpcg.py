@@ -1,5 +1,7 @@
 """The smallest eigenpairs of a symmetric matrix or operator."""
 
+from typing import Literal
+
 import numpy as np
 
 from fxsvd.api.checks import choice, function, settle, whole_number
@@ -15,9 +17,11 @@ from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.messages import range_error
+from fxsvd.numbers.types import RealLike
 from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_operator, dense_input, diagonal, is_array
 from fxsvd.operators.grid import on_grid
+from fxsvd.operators.types import MatrixLike
 from fxsvd.profiles.fx1.lobpcg.iteration import DEFAULT_ITERS, Pairs, columns_for, smallest
 from fxsvd.profiles.fx1.lobpcg.preconditioners import jacobi
 from fxsvd.profiles.registry import FX1
@@ -30,19 +34,50 @@ from fxsvd.solvers.signs import SC1, column_signs
 
 @with_settings
 def lobpcg(
-    A: object,
+    A: MatrixLike,
     k: int,
     iters: int | None = None,
     *,
-    tol: object = None,
-    precond: object = None,
+    tol: RealLike | None = None,
+    precond: MatrixLike | Literal["jacobi"] | None = None,
     progress: Watcher = None,
 ) -> Eig:
     """The k smallest eigenpairs of a symmetric positive semidefinite matrix or operator.
 
-    k is cut to the order. `iters` and `progress` are as for `svd`. `tol` replaces the accuracy
-    contract by a bound on each ‖A·v − w·v‖. `precond` multiplies the residuals, so it should be
-    near the inverse of A: it is a diagonal, a matrix or operator, or "jacobi".
+    Parameters
+    ----------
+    A : array-like, sparse matrix or Operator
+        An n×n matrix that is symmetric up to float rounding.
+    k : int
+        How many pairs to find. It is cut to n.
+    iters, progress
+        As for `svd`.
+    tol : number, optional
+        A bound on each ‖A·v − w·v‖, which takes the place of the accuracy contract.
+    precond : array-like, sparse matrix, Operator or "jacobi", optional
+        It multiplies the residuals, so it should be near the inverse of `A`. A vector stands for a
+        diagonal, and "jacobi" for the inverse of `A`'s diagonal.
+
+    Returns
+    -------
+    Eig
+        The pairs, ascending. It unpacks as ``w, v``.
+
+    Raises
+    ------
+    ConvergenceError
+        If there is no `iters` and the solver does not converge. Its `result` is what was reached.
+    FxValueError
+        If `A` is not square or not symmetric, or `precond` has another shape or a diagonal that is
+        not positive.
+    FxError
+        For input that is out of range, too small or too large for memory, as `svd` does.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> fxsvd.lobpcg(fxsvd.diagonal(range(1, 101)), 2).values.to_float()
+    array([1., 2.])
     """
     k = whole_number("k", k)
     iters = None if iters is None else whole_number("iters", iters)
@@ -84,7 +119,7 @@ def lobpcg(
     return settle(result, iters)
 
 
-def _tolerance(tol: object) -> int:
+def _tolerance(tol: RealLike) -> int:
     units = scaled_from(tol)
     if units.ndim != 0 or isinstance(tol, bool) or units < 0:
         raise FxValueError(f"tol must be one number that is not negative, and it is {tol!r}")

@@ -8,9 +8,10 @@ from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxValueError
 from fxsvd.exact.settings import with_settings
 from fxsvd.numbers.array import FxArray
-from fxsvd.numbers.types import ArrayLike, RealLike
+from fxsvd.numbers.types import RealLike
 from fxsvd.operators.base import Operator, unsupported
 from fxsvd.operators.stack import Stack
+from fxsvd.operators.types import MatrixLike
 from fxsvd.profiles.profile import Profile
 from fxsvd.profiles.registry import DEFAULT_PROFILE, FX1, ProfileName
 from fxsvd.solvers import derived
@@ -22,20 +23,54 @@ from fxsvd.solvers.progress import Watcher
 
 @with_settings
 def svd(
-    A: object,
+    A: MatrixLike,
     k: int,
     iters: int | None = None,
     *,
     profile: ProfileName = DEFAULT_PROFILE,
     progress: Watcher = None,
 ) -> Svd:
-    """The k largest singular triples of a dense or sparse matrix, an operator or a stack (…, m, n).
+    """The k largest singular triples of a matrix, an operator or a stack of matrices.
 
-    k is cut to min(m, n). `iters` bounds the iterations: if they run out, the result has
-    `converged=False` and a `ConvergenceWarning` is issued. Without `iters` the call converges or
-    raises `ConvergenceError`. `progress` is called with a `Progress` after each iteration.
+    Parameters
+    ----------
+    A : array-like, sparse matrix or Operator
+        An m×n matrix, or a dense stack of shape (…, m, n). It is never modified.
+    k : int
+        How many triples to find. It is cut to min(m, n).
+    iters : int, optional
+        A bound on the iterations. If they run out, the result has ``converged=False`` and a
+        `ConvergenceWarning` is issued. Without it, the call converges or raises.
+    profile : {"fx1", "tru-0.1"}
+        The rules that fix every bit of the result. "fx1" meets the accuracy contract. "tru-0.1"
+        gives the Rust crate's bits for a square matrix, and needs `iters`.
+    progress : callable, optional
+        Called with a `Progress` after each iteration. A stack takes none.
 
-    The profile "tru-0.1" gives the Rust crate's bits for a square matrix, and needs `iters`.
+    Returns
+    -------
+    Svd
+        The triples, descending. It unpacks as ``u, s, vt``.
+
+    Raises
+    ------
+    ConvergenceError
+        If there is no `iters` and the solver does not converge. Its `result` is what was reached.
+    FxOverflowError
+        If an entry or a singular value is outside the range of about ±2^31.
+    FxPrecisionError
+        If the grid would cost `A` over 1% of its norm, or an operator's terms cancel too far.
+    FxMemoryError
+        Before any work, if the result or the solver's vectors cannot fit.
+    FxValueError, FxTypeError
+        If `A` is empty, not finite or not real, or another argument is not as above.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> u, s, vt = fxsvd.svd([[3, 0], [0, -4], [0, 0]], 1)
+    >>> s.to_float(), vt.to_float()
+    (array([4.]), array([[ 0., -1.]]))
     """
     chosen = profile_named(profile)
     k, iters = checked_arguments(chosen, k, iters, progress)
@@ -46,35 +81,33 @@ dense_svd = svd
 
 
 @with_settings
-def pinv(A: ArrayLike | Operator, tol: RealLike | None = None) -> FxArray:
-    """The pseudoinverse of a matrix, or of each in a stack.
+def pinv(A: MatrixLike, tol: RealLike | None = None) -> FxArray:
+    """The pseudoinverse of a matrix or a stack, from its whole `fx1` SVD.
 
     Parameters
     ----------
     A : array-like, sparse matrix or Operator
-        Of shape (…, m, n). It is rounded to the grid.
+        An m×n matrix, or a dense stack of shape (…, m, n).
     tol : number, optional
-        Singular values up to this count as zero. By default it is as for `Svd.rank`.
+        Singular values up to this count as zero. The default is that of `Svd.rank`.
 
     Returns
     -------
     FxArray
-        Of shape (…, n, m). Each entry of `pinv(A) @ A` is within 2^-16 of the projector onto the
-        right singular vectors that count, which is the identity at full column rank.
+        Of shape (…, n, m).
 
     Raises
     ------
-    FxPrecisionError
-        If the grid cannot hold it so well, because `A` is very large, very small or
-        ill-conditioned.
     FxOverflowError
-        If an entry is outside the range.
+        If an entry of the pseudoinverse is outside the range of about ±2^31.
+    FxError
+        As `svd` does.
 
     Examples
     --------
-    >>> pinv([[2, 0, 0], [0, 4, 0]]).T
-    FxArray([[ 0.5,    0,    0],
-             [   0, 0.25,    0]])
+    >>> import fxsvd
+    >>> fxsvd.pinv([[2, 0, 0], [0, 4, 0]]).to_float().tolist()
+    [[0.5, 0.0], [0.0, 0.25], [0.0, 0.0]]
     """
     matrix = _matrix_for(FX1, A)
     check_pseudoinverse(math.prod(matrix.shape))

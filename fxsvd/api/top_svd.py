@@ -25,11 +25,42 @@ def top_svd(
     seed: int = 0,
     progress: Watcher = None,
 ) -> Svd:
-    """The k largest singular triples of the matrix M with apply_m(x) = M·x and apply_mt(y) = Mᵀ·y.
+    """The k largest singular triples of a matrix M that is known only by its products.
 
-    `n` is M's order or its shape. Each function takes and returns an `FxArray`: one vector, or
-    with `block` a matrix of columns. `seed` keys the start block of "fx1"; if M comes from an
-    untrusted party, fix it after M. The other arguments are as for `svd`.
+    Parameters
+    ----------
+    n : int or (int, int)
+        M's order, or its shape.
+    apply_m, apply_mt : callable
+        They give M·x and Mᵀ·y, taking and returning an `FxArray`. Both must be linear, and must
+        raise `FxOverflowError` rather than wrap.
+    k, iters, profile, progress
+        As for `svd`.
+    block : bool
+        Whether the functions take a matrix of columns, in place of one vector at a time.
+    seed : int
+        Keys the start vectors. If M comes from an untrusted party, fix it after M.
+
+    Returns
+    -------
+    Svd
+        The triples, descending. It unpacks as ``u, s, vt``.
+
+    Raises
+    ------
+    FxTypeError
+        If a function returns anything but an `FxArray`.
+    FxValueError
+        If a function returns the wrong shape, or `apply_mt` is plainly not the transpose.
+    FxError
+        As `svd` does.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> M = fxsvd.asarray([[3, 0], [0, 4], [0, 0]])
+    >>> fxsvd.top_svd(M.shape, lambda x: M @ x, lambda y: M.T @ y, 2).sigma.to_float()
+    array([4., 3.])
     """
     chosen = profile_named(profile)
     k, iters = checked_arguments(chosen, k, iters, progress)

@@ -9,6 +9,7 @@ from fxsvd.cli.output import Output, result_output, solve_and_report
 
 if TYPE_CHECKING:
     from fxsvd.api.eig_result import Eig
+    from fxsvd.api.eigh import EigenMethod, SignRule
     from fxsvd.files.read import Matrix
 
 _ALL_PAIRS, _SMALLEST = ("method", "sign"), ("iters", "tol", "precond")
@@ -49,7 +50,7 @@ def eig(source: MatrixInput, k: int | None, output: Output, **settings: Any) -> 
         )
 
 
-def _all_pairs(matrix: "Matrix", method: str = "qr", sign: str = "sc1") -> "Eig":
+def _all_pairs(matrix: "Matrix", method: "EigenMethod" = "qr", sign: "SignRule" = "sc1") -> "Eig":
     from fxsvd.api.eigh import eigh
     from fxsvd.numbers.array import FxArray
     from fxsvd.solvers.direct.symmetric import check_order

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fxsvd.cli.matrix_input import Command, MatrixInput
-from fxsvd.cli.progress import Watcher
+from fxsvd.cli.progress import ProgressDisplay
 from fxsvd.cli.status import Exit, Failure
 from fxsvd.errors import ConvergenceError, ConvergenceWarning
 from fxsvd.profiles.registry import DEFAULT_PROFILE, PROFILES
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fxsvd.api.svd_result import Svd
     from fxsvd.files.read import Matrix
 
-    Solver = Callable[[Matrix, Watcher], Svd | Eig]
+    Solver = Callable[[Matrix, ProgressDisplay], Svd | Eig]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +80,9 @@ def solve_and_report(
     if output.plot:
         check_plot(output.plot)
     matrix, labels = source.read_labelled()
-    watcher = Watcher(echo=output.trace and not output.as_json, trace=output.trace, steps=steps)
+    watcher = ProgressDisplay(
+        echo=output.trace and not output.as_json, trace=output.trace, steps=steps
+    )
     with watcher, source.advising_scale(matrix), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         try:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from fxsvd.solvers.progress import Progress
 
 
-class Watcher(ExitStack):
+class ProgressDisplay(ExitStack):
     """A solver's `progress` callback, which draws a bar while standard error is a terminal.
 
     The bar counts iterations where `steps` gives their number, and converged vectors otherwise.

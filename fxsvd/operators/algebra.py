@@ -35,11 +35,11 @@ def reversed_matmul(right: Operator, left: Any) -> Operator | FxArray:
     return matmul(right.T, x.T).T
 
 
-def add(left: object, right: object) -> Operator:
+def add(left: Any, right: Any) -> Operator:
     return Sum(operator(left), operator(right))
 
 
-def multiply(operand: object, factor: Any) -> Operator:
+def multiply(operand: Any, factor: Any) -> Operator:
     if isinstance(factor, Operator) or is_sparse(factor) or np.ndim(factor) != 0:
         raise FxTypeError("* multiplies an operator by one number; use @ for a matrix product")
     scaled = int(scaled_from(factor, refuse_loss=True))

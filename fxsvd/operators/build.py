@@ -11,6 +11,7 @@ from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.gather import gathered
 from fxsvd.numbers.group_sums import scaled_sums
+from fxsvd.numbers.types import ArrayLike, IntegersLike
 from fxsvd.operators.base import Operator
 from fxsvd.operators.budget import DENSE_BYTES, streaming_budget
 from fxsvd.operators.dense import DenseMatrix
@@ -18,6 +19,7 @@ from fxsvd.operators.mapped import streamed_memmap
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stack import Stack
 from fxsvd.operators.stored import check_shape
+from fxsvd.operators.types import MatrixLike
 
 
 def is_sparse(x: object) -> bool:
@@ -90,11 +92,37 @@ def _streamed(A: object, memory: object) -> Operator | None:
     return None
 
 
-def operator(A: object, *, memory: int | str | None = None) -> Operator:
-    """A dense or sparse matrix as a lazy operator. Later changes to `A` do not reach it.
+def operator(A: MatrixLike, *, memory: int | str | None = None) -> Operator:
+    """A dense or sparse matrix as a lazy operator.
 
-    The exception is a `numpy.memmap`, which must not change while it is in use. It is streamed if
-    there is a budget (`memory`, such as "1GB", or FXSVD_MEMORY), or if it is too large to load.
+    Parameters
+    ----------
+    A : array-like, sparse matrix or Operator
+        Later changes to it do not reach the operator. The exception is a `numpy.memmap`, which must
+        not change while it is in use.
+    memory : int or str, optional
+        A budget, such as "1GB", within which a memmap is streamed. The default is FXSVD_MEMORY.
+        With neither, a memmap is streamed only if it is too large to load.
+
+    Returns
+    -------
+    Operator
+
+    Raises
+    ------
+    FxValueError
+        If `A` is not a finite matrix, or there is a `memory` and `A` is no memmap.
+    FxOverflowError
+        If an entry is outside the range of about ±2^31.
+    FxPrecisionError
+        If the grid would cost `A` over 1% of its norm.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> A = fxsvd.operator([[1, 2], [3, 4]])
+    >>> (A.T @ A @ [1, 0]).to_float()
+    array([10., 14.])
     """
     if memory is not None and not is_mapped(A):
         raise FxValueError(
@@ -104,8 +132,31 @@ def operator(A: object, *, memory: int | str | None = None) -> Operator:
     return _streamed(A, memory) or as_operator(A.copy() if isinstance(A, FxArray) else A)
 
 
-def diagonal(d: object) -> SparseMatrix:
-    """The operator with `d` on its diagonal."""
+def diagonal(d: ArrayLike) -> SparseMatrix:
+    """The operator with `d` on its diagonal.
+
+    Parameters
+    ----------
+    d : array-like
+        A vector.
+
+    Returns
+    -------
+    Operator
+
+    Raises
+    ------
+    FxValueError
+        If `d` is not a finite vector.
+    FxOverflowError, FxPrecisionError
+        As `operator` does.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> (fxsvd.diagonal([2, 0.5]) @ [1, 1]).to_float()
+    array([2. , 0.5])
+    """
     scaled = scaled_from(d, refuse_loss=True)
     if scaled.ndim != 1:
         raise FxValueError(f"a diagonal has one dimension, and the shape of d is {scaled.shape}")
@@ -113,11 +164,39 @@ def diagonal(d: object) -> SparseMatrix:
     return _compressed(check_shape((order, order)), np.arange(order) * (order + 1), scaled)
 
 
-def sparse(values: object, rows: object, columns: object, shape: tuple[int, int]) -> SparseMatrix:
-    """The matrix with each value at its row and column.
+def sparse(
+    values: ArrayLike, rows: IntegersLike, columns: IntegersLike, shape: tuple[int, int]
+) -> SparseMatrix:
+    """The sparse matrix with each value at its row and column.
 
-    Values may be of any type that `asarray` takes. Those that share a place are summed exactly,
-    and the sum is rounded once.
+    Parameters
+    ----------
+    values : array-like
+        Of any type that `asarray` takes. Those that share a place are summed exactly, and the sum
+        is rounded once.
+    rows, columns : array-like of int
+        Each value's place, counted from 0.
+    shape : (int, int)
+
+    Returns
+    -------
+    Operator
+
+    Raises
+    ------
+    FxValueError
+        If the three lists differ in length, or a place is outside the shape.
+    FxTypeError
+        If a place is not a whole number.
+    FxOverflowError, FxPrecisionError
+        As `operator` does.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> A = fxsvd.sparse(["0.25", "0.25", "3"], [0, 0, 1], [1, 1, 0], (2, 2))
+    >>> (A @ [1, 1]).to_float()
+    array([0.5, 3. ])
     """
     m, n = _whole_shape(shape)
     entries: Any = values if isinstance(values, FxArray) else gathered(values)

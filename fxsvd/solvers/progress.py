@@ -6,7 +6,19 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Progress:
+    """What a solver passes to its `progress` function after each iteration.
+
+    Examples
+    --------
+    >>> import fxsvd
+    >>> steps = []
+    >>> result = fxsvd.lobpcg(fxsvd.diagonal(range(1, 101)), 2, progress=steps.append)
+    >>> steps[-1].iteration == result.iterations, steps[-1].converged, steps[-1].wanted
+    (True, 2, 2)
+    """
+
     iteration: int
+    """Counted from 1."""
     converged: int
     """How many of the wanted vectors meet their tolerance."""
     wanted: int

@@ -22,7 +22,7 @@ from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.stored import StoredMatrix, check_shape
 
 
-class Report(NamedTuple):
+class ChunkReport(NamedTuple):
     """What the client needs to know of one chunk."""
 
     sparse: bool
@@ -69,18 +69,18 @@ def striped(workers: Workers, array: Any) -> StoredMatrix:
         for index in (0, 1)
     )
     del chunks, pairs  # lets the workers drop each chunk as soon as it is converted
-    reports: list[Report] = workers.fetch(handles)
+    reports: list[ChunkReport] = workers.fetch(handles)
     _check(reports)
     count = len(columns)
     bands = [Band(len(r), tiles[i * count : (i + 1) * count]) for i, (_, r) in enumerate(rows)]
     return StripedMatrix(workers, shape, lambda: bands, any(report.sparse for report in reports))
 
 
-def _member(pair: tuple[Tile, Report], index: int) -> Any:
+def _member(pair: tuple[Tile, ChunkReport], index: int) -> Any:
     return pair[index]
 
 
-def _check(reports: list[Report]) -> None:
+def _check(reports: list[ChunkReport]) -> None:
     def scale() -> int:
         exponents = (report.exponent for report in reports if report.exponent is not None)
         return scale_for(max(exponents, default=None), sum(report.terms for report in reports))
@@ -97,7 +97,7 @@ def _check(reports: list[Report]) -> None:
         refuse_loss(sum(loss for loss, _ in sums), sum(norm for _, norm in sums), scale)
 
 
-def _converted(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Tile, Report]:
+def _converted(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Tile, ChunkReport]:
     sparse, shape = scipy.sparse.issparse(chunk), (len(rows), len(columns))
     where = f"the chunk at [{rows.start}, {columns.start}]"
     if not (sparse or isinstance(chunk, np.ndarray)) or chunk.dtype.kind not in "biuf":
@@ -116,23 +116,23 @@ def _converted(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Tile
         # The sparse route fails on the same entry, and can give its place in the whole.
         at = np.nonzero(values)
         error, exponent = _sums(values[at], at, rows, columns)[-1], _exponent(values)
-        return None, Report(False, values.size, error, exponent)
+        return None, ChunkReport(False, values.size, error, exponent)
     if np.abs(scaled[0]).max() >= safe or _reaches(scaled, safe):
-        return scaled, Report(False, values.size)
+        return scaled, ChunkReport(False, values.size)
     sums = loss_and_norm(scaled, finely_scaled(values))
-    return scaled, Report(False, values.size, None, _exponent(values), sums)
+    return scaled, ChunkReport(False, values.size, None, _exponent(values), sums)
 
 
-def _from_sparse(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Tile, Report]:
+def _from_sparse(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Tile, ChunkReport]:
     values, starts, places, scaled, error = _sums(chunk.data, chunk.coords, rows, columns)
     if error is not None:
-        return None, Report(True, len(values), error, _exponent(values))
+        return None, ChunkReport(True, len(values), error, _exponent(values))
     kept = scaled != 0
     tile = scipy.sparse.csr_array(
         (scaled[kept], np.divmod(places[kept], len(columns))), chunk.shape
     )
     if _reaches(scaled, safe):
-        return tile, Report(True, len(values))
+        return tile, ChunkReport(True, len(values))
     sizes, fine = np.diff(starts, append=len(values)), np.empty_like(scaled)
     totals = (
         sum(Fraction(*term.as_integer_ratio()) for term in values[start : start + size].tolist())
@@ -140,7 +140,9 @@ def _from_sparse(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Ti
     )
     fine[sizes == 1] = finely_scaled(values[starts[sizes == 1]])
     fine[sizes > 1] = finely_scaled(np.fromiter(totals, np.object_))
-    return tile, Report(True, len(values), None, _exponent(values), loss_and_norm(scaled, fine))
+    return tile, ChunkReport(
+        True, len(values), None, _exponent(values), loss_and_norm(scaled, fine)
+    )
 
 
 def _sums(
