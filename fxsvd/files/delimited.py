@@ -3,7 +3,7 @@
 from fxsvd.files import words
 from fxsvd.files.edges import read_edges, read_ratings
 from fxsvd.files.entries import Entries
-from fxsvd.files.graph_headers import as_plain_list, konect_kind
+from fxsvd.files.graph_headers import as_plain_list, konect_kind, says_undirected
 from fxsvd.files.layout import Layout, find_layout
 from fxsvd.files.options import Note, ReadOptions
 from fxsvd.files.records import data_lines
@@ -18,12 +18,14 @@ _TEXT_OPTIONS = (
 
 def read_delimited(text: str, suffix: str, options: ReadOptions, note: Note) -> Entries:
     """The matrix in a text file whose name ends in `suffix`."""
-    kind, written_as = options.format, None
-    if kind != "table":
-        rows = (row[0] for line, row in data_lines(text) if line > (options.skip_rows or 0))
-        text, written_as = as_plain_list(text, next(rows, ""), note)
+    kind, written_as, announced = options.format, None, False
+    rows = (row for line, row in data_lines(text) if line > (options.skip_rows or 0))
+    if kind != "table" and (first := next(rows, None)):
+        comments = text[: first.start()]
+        announced = bool(konect_kind(comments) or words.EDGE_COMMENT.search(comments))
+        text, written_as = as_plain_list(text, first[0], note)
     edges = options.undirected or suffix in EDGE_SUFFIXES
-    graph = kind != "table" and bool(kind or written_as or edges)
+    graph = kind != "table" and bool(kind or written_as or edges or announced)
     layout = find_layout(text, options, graph, note)
     if kind is None:
         suggested = written_as or _suggested_format(layout)
@@ -46,6 +48,9 @@ def _suggested_format(layout: Layout) -> str | None:
         return "ratings" if konect == "bip" else "edges"
     narrow = len(layout.rows.span) in (2, 3)
     if words.named_ends(layout.names) or (narrow and words.EDGE_COMMENT.search(layout.preamble)):
+        return "edges"
+    # Under such a title, a square table is the graph's adjacency matrix.
+    if narrow and says_undirected(layout.preamble) and len(layout.sample) != len(layout.rows.span):
         return "edges"
     if words.named_user_and_item(layout.names) and words.called(words.WEIGHT, layout.names):
         return "ratings"

@@ -75,7 +75,7 @@ def _columns(layout: Layout, named: list[int], kind: str, note: Note) -> list[in
         others = weights
     elif konect_kind(layout.preamble) or (kind == "ratings" and _is_timed(layout, others)):
         others = others[:1]
-    elif len(others) > 1 or (others and words.all_times(layout.cells(others[0]))):
+    elif len(others) > 1 or (others and words.mostly_times(layout.cells(others[0]))):
         raise FxFormatError(
             f"line {line}: it is unclear which column, if any, holds the values; "
             f"pass {_column_options(layout, ends, others)}"
@@ -87,7 +87,7 @@ def _columns(layout: Layout, named: list[int], kind: str, note: Note) -> list[in
 
 def _is_timed(layout: Layout, others: list[int]) -> bool:
     """Whether these columns are a value and then a time, as in MovieLens."""
-    return len(others) == 2 and not words.all_times(layout.cells(others[0]))
+    return len(others) == 2 and not words.mostly_times(layout.cells(others[0]))
 
 
 def _column_options(layout: Layout, ends: list[int], others: list[int]) -> str:

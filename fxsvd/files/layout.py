@@ -199,15 +199,19 @@ def _first_row(sample: list[Record], skipped_columns: int, graph: bool) -> int:
         )
     if _is_numbered_header(sample[at:]):
         return at + 1
-    # Where rows begin with text, one that lacks some values looks much like a title.
-    while at and mostly_text(record.filled[0] for record in sample[at:]):
-        above = sample[at - 1]
-        under_header = usual in counts[: at - 1] and len(above.cells) >= usual and above.cells[0]
-        touching = above.line + 1 == sample[at].line
-        lacking = counts[at - 1] < usual and (numeric[at - 1] or (graph and counts[at - 1] > 1))
-        if not (touching and (lacking or (under_header and counts[at - 1] < usual))):
-            break
-        at -= 1
+
+    def lacks_values(index: int) -> bool:
+        """Whether a record that is not full is a row with gaps, much as it looks like a title."""
+        line, cells = sample[index]
+        if counts[index] >= usual or sample[index + 1].line > line + 1:
+            return False
+        has_values = numeric[index] or (graph and counts[index] > 1)
+        label_under_header = bool(cells[0]) and len(cells) >= usual and usual in counts[:index]
+        return has_values or label_under_header
+
+    if mostly_text(record.filled[0] for record in sample[at:]):
+        while at and lacks_values(at - 1):
+            at -= 1
     return at
 
 
@@ -276,12 +280,13 @@ def _lacks_index(
     if options.skip_columns is not None:
         return options.skip_columns > 0
     quoted, touching = written.startswith('"'), header.line + 1 == rows.first_line
-    if graph or named_ends(header.cells):
-        if quoted and named_ends(header.cells):
+    if named_ends(header.cells):
+        if quoted:
             return True
         # "source target" may as well stand over a third column of weights.
-        doubtful = bool(named_ends(header.cells) and rows.separator) and first[0] == "1"
-        doubtful |= bool(named_ends(header.cells)) and len(header.cells) > 2
+        doubtful = len(header.cells) > 2 or (rows.separator is not None and first[0] == "1")
+    elif graph:
+        return False
     elif mostly_text(first):
         return True
     elif len(header.cells) == 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fxsvd.files.layout import Layout
 from fxsvd.files.options import Note
 from fxsvd.files.records import COMMENT, split
 from fxsvd.files.rows import Floats
-from fxsvd.files.words import TOTAL, all_times, is_datum, is_whole, mostly_text
+from fxsvd.files.words import TOTAL, UNNAMED, is_datum, is_whole, mostly_text, mostly_times
 from fxsvd.numbers.messages import shown
 
 _YEARS = range(1800, 2200)
@@ -52,8 +52,20 @@ def _roles(layout: Layout) -> tuple[int | None, Sequence[int]]:
     unsaid = layout.options.skip_columns is None and columns.start == first
     if unsaid and len(columns) > 1 and mostly_text(layout.cells(first)):
         columns = columns[1:]
+    if layout.header and unsaid and layout.options.columns is None:
+        _refuse_levels(layout.header.line, layout.names[first:], first, columns.start)
     chosen = layout.picked() or columns
     return first if columns.start > first and first not in chosen else None, chosen
+
+
+def _refuse_levels(line: int, names: list[str], margin: int, labels_end: int) -> None:
+    """pandas leaves a column unnamed for each level of its index. So may a row of units."""
+    levels = len(list(takewhile(UNNAMED.fullmatch, names)))
+    if 1 < levels < len(names) - 1 and all(names[levels:]):
+        raise FxFormatError(
+            f"line {line} leaves {levels} columns unnamed; pass --skip-columns {margin + levels} "
+            f"if they all hold row labels, or else --skip-columns {labels_end}"
+        )
 
 
 def _remedy(
@@ -106,8 +118,11 @@ def _refuse_list(layout: Layout, label: int | None, columns: Sequence[int], valu
     if not all(map(is_whole, written)) or (ids < 0).any() or (ids != np.floor(ids)).any():
         return
     count, width = len(values), len(columns) + text_ids
-    if width == _WIDEST_LIST:
-        could_be = any(all_times(layout.cells(column)) for column in columns[-2:])
+    timed = len(layout.columns) == _WIDEST_LIST and any(
+        mostly_times(layout.cells(column)) for column in layout.columns[2:]
+    )
+    if timed:
+        could_be = width > 1
     elif label is not None:
         labels = layout.cells(label)
         could_be = text_ids and width in (2, 3) and len(set(labels)) < len(labels)

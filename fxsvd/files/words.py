@@ -14,7 +14,7 @@ TOTAL = _any_case(
     r"|(?:gesamt|summe|gesamtsumme|somme|suma|totale|totaal|итого|合计|合計):?"
 )
 # What pandas calls an index that it has read back as a column.
-UNNAMED = _any_case(r"(?:unnamed: 0)?")
+UNNAMED = _any_case(r"(?:unnamed: \d+(?:\.\d+)?)?")
 WEIGHT = _any_case(r"(?:edge[ _]?)?(?:weights?|ratings?|values?|scores?|counts?)")
 TIME = _any_case(r"(?:unix[ _]?)?(?:time[ _]?stamp|time|ts)|date(?:[ _]?time)?")
 
@@ -53,8 +53,8 @@ def mostly_text(cells: Iterable[str]) -> bool:
     return 2 * sum(text) > len(text)
 
 
-def all_times(cells: Iterable[str]) -> bool:
-    return all(map(_UNIX_TIME.fullmatch, cells))
+def mostly_times(cells: Sequence[str]) -> bool:
+    return 2 * sum(bool(_UNIX_TIME.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def called(pattern: re.Pattern[str], names: Sequence[str]) -> list[int]:

@@ -120,6 +120,9 @@ def test_a_row_at_fault_is_named_and_not_dropped(text, message):
     ("text", "options"),
     [
         ("# Undirected graph\n# FromNodeId ToNodeId\n0 1\n0 2\n1 2", {}),
+        ("# Undirected graph\n# FromNodeId ToNodeId\na b\na c\nb c", {}),
+        ("# Undirected graph\n0 1\n0 2\n1 2", {}),
+        ("# Undirected graph\n0 1 1\n1 0 1\n1 1 0", {}),
         ("% sym unweighted\n% 3 3 3\n1 2\n1 3\n2 3", {}),
         ("% sym positive\n1 2 1 900000000\n3 1 .5 900000001\n1 3 .5 900000001\n2 3 1 9", {}),
         ("0 1\n1 0\n0 2\n2 0\n1 2\n2 1", {"undirected": True}),
