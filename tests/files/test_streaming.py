@@ -268,7 +268,7 @@ def test_what_exceeds_the_budget_is_refused(tmp_path):
             job()
 
 
-@pytest.mark.parametrize(("k", "method"), [(3, "mass"), (2, "chebyshev")])
+@pytest.mark.parametrize(("k", "method"), [(3, "mass"), (2, "krylov")])
 def test_verify_streams(tmp_path, k, method):
     rng = np.random.default_rng(4)
     left, right = (np.linalg.qr(rng.standard_normal((n, 9)))[0] for n in (300, 250))
