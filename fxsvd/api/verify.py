@@ -151,7 +151,7 @@ def _recorded_call(result: Svd | Eig) -> Callable[[object], Svd | Eig]:
     )
 
 
-def _lobpcg_again(parameters: dict[str, Any], A: object) -> Eig:
+def _lobpcg_again(parameters: dict[str, Any], A: Any) -> Eig:
     """A preconditioner is recorded by its digest, so only "jacobi" can be built again."""
     recorded = parameters["precond"]
     options: dict[str, Any] = parameters | {"precond": recorded and "jacobi"}
