@@ -11,8 +11,8 @@ import cases
 from timing import best_time
 
 import fxsvd
-from fxsvd.verification.claim import Claim
-from fxsvd.verification.witness.prover import with_best_proof
+from fxsvd.api.verify import _claim
+from fxsvd.verification.witness.prover import candidates
 from fxsvd.verification.witness.relation import Statement
 
 COLUMNS = (
@@ -21,7 +21,9 @@ COLUMNS = (
     "residual checks, ms",
     "share of the solve",
     "leading, ms",
+    "leading, in solves",
     "verdict",
+    "sigma_error, units",
     "margin / σₖ",
     "witness without leading, elements",
     "with leading",
@@ -30,9 +32,9 @@ COLUMNS = (
 
 def witness_sizes(a: Any, result: fxsvd.Svd) -> tuple[str, str]:
     """The statement fixes the size, so no witness need be made."""
-    claim = Claim(fxsvd.operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled, False)
+    claim = _claim(a, result)
     bare = Statement(claim, claim.tolerance(None), "none")
-    full = with_best_proof(bare)
+    full = candidates(bare)[0]
     return f"{bare.relation.size:,}", f"{full.relation.size:,} ({full.proof})"
 
 
@@ -40,7 +42,7 @@ def measure(a: Any, k: int) -> list[str]:
     """Both the solve and the checks start from the float matrix."""
     result = fxsvd.svd(a, k)
     report = fxsvd.verify(a, result)
-    if not report.ok or report.margin is None:
+    if not report.ok or report.margin is None or report.sigma_error is None:
         raise SystemExit(report.reason)
     solve = 1e3 * best_time(partial(fxsvd.svd, a, k))
     residuals = 1e3 * best_time(partial(fxsvd.verify, a, result, leading=False))
@@ -50,7 +52,9 @@ def measure(a: Any, k: int) -> list[str]:
         f"{residuals:.1f}",
         f"{residuals / solve:.2f}",
         f"{whole - residuals:.0f}",
+        f"{(whole - residuals) / solve:.1f}",
         f"{report.leading} ({report.method})",
+        f"{float(report.sigma_error * 2**32):.2f}",
         f"{report.margin / result.sigma.to_float()[-1]:.1e}",
         *witness_sizes(a, result),
     ]

@@ -41,9 +41,11 @@ _HOMES = {
     "Report": "verification.report",
     "ReadWarning": "files.options",
     "Witness": "api.verify",
+    "WitnessReport": "verification.witness.verdict",
     "check_witness": "api.verify",
     "verify": "api.verify",
     "witness": "api.verify",
+    "witness_relation": "api.verify",
     "read_matrix": "files.read",
     "load": "files.stored",
     "save": "files.stored",
@@ -57,7 +59,7 @@ if TYPE_CHECKING:
     from fxsvd.api.svd import dense_svd, pinv, svd
     from fxsvd.api.svd_result import Svd
     from fxsvd.api.top_svd import top_svd
-    from fxsvd.api.verify import Witness, check_witness, verify, witness
+    from fxsvd.api.verify import Witness, check_witness, verify, witness, witness_relation
     from fxsvd.files.options import ReadWarning
     from fxsvd.files.read import read_matrix
     from fxsvd.files.stored import load, save
@@ -67,6 +69,7 @@ if TYPE_CHECKING:
     from fxsvd.operators.build import diagonal, operator, sparse
     from fxsvd.solvers.progress import Progress
     from fxsvd.verification.report import Report
+    from fxsvd.verification.witness.verdict import WitnessReport
 else:
 
     def __getattr__(name: str) -> object:
@@ -103,6 +106,7 @@ __all__ = [
     "Report",
     "Svd",
     "Witness",
+    "WitnessReport",
     "asarray",
     "check_witness",
     "dense_svd",
@@ -120,4 +124,5 @@ __all__ = [
     "tru",
     "verify",
     "witness",
+    "witness_relation",
 ]

@@ -1,7 +1,10 @@
 """What each operation of the vectors does: named inputs to named outputs."""
 
+import hashlib
+import math
 import operator
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from fxsvd.api.lobpcg import lobpcg
 from fxsvd.api.svd import pinv, svd
 from fxsvd.api.svd_result import Svd
 from fxsvd.api.top_svd import top_svd
+from fxsvd.api.verify import Witness, check_witness, verify, witness
 from fxsvd.exact.block import Block
 from fxsvd.exact.logarithm import lg
 from fxsvd.exact.products import exact_product
@@ -21,6 +25,7 @@ from fxsvd.exact.wide import WORD_BITS, WORD_MASK
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.encoding import digest_arrays
+from fxsvd.numbers.field import ONE
 from fxsvd.operators.build import as_operator
 from fxsvd.operators.grid import log_norms, on_grid
 from fxsvd.profiles.fx1.orthonormal import Triangle, normalized, orthonormalized, projected_out
@@ -97,6 +102,62 @@ def _derived(name: str) -> Operation:
     return _one(lambda u, sigma, v, **options: getattr(Svd(u=u, sigma=sigma, v=v), name)(**options))
 
 
+def _claimed(profile: str, values: FxArray, u: FxArray, v: FxArray | None) -> Svd | Eig:
+    if v is None:
+        return Eig(values=values, vectors=u, profile=profile)
+    return Svd(u=u, sigma=values, v=v, profile=profile)
+
+
+def _checking(check: Callable[..., Outputs]) -> Operation:
+    """An operation on a matrix and a claim about it. Outputs that are None are left out."""
+
+    def run(
+        matrix: Any,
+        profile: str,
+        values: FxArray,
+        u: FxArray,
+        v: FxArray | None = None,
+        **options: Any,
+    ) -> Outputs:
+        outputs = check(matrix, _claimed(profile, values, u, v), **options)
+        return {name: value for name, value in outputs.items() if value is not None}
+
+    return run
+
+
+def _units_above(bound: Fraction | None) -> str | None:
+    return None if bound is None else str(math.ceil(bound * ONE))
+
+
+def _verify(matrix: Any, result: Svd | Eig, **options: Any) -> Outputs:
+    report = verify(matrix, result, **options)
+    return {
+        "limits": [str(limit) for limit in vars(report.tolerance).values()],
+        "orthonormality": str(report.orthonormality),
+        "residuals": [str(residual) for residual in report.residuals],
+        **{name: getattr(report, name) for name in ("ordered", "signs", "leading", "method")},
+        "sigma_error": _units_above(report.sigma_error),
+        "margin": _units_above(report.margin),
+        "ok": report.ok,
+    }
+
+
+def _witness(matrix: Any, result: Svd | Eig, **options: Any) -> Outputs:
+    made = witness(matrix, result, **options)
+    return {
+        "proof": made.proof,
+        "margin": None if made.margin is None else str(made.margin),
+        "size": made.range_checks,
+        "digest": hashlib.sha256(made.to_bytes()).hexdigest(),
+    }
+
+
+def _check_witness(matrix: Any, result: Svd | Eig, data: list[str], **options: Any) -> Outputs:
+    given = Witness.from_bytes(bytes.fromhex("".join(data)))
+    report = check_witness(matrix, result, given, **options)
+    return {"ok": report.ok, "alone": report.alone, "margin": _units_above(report.margin)}
+
+
 OPERATIONS: dict[str, Operation] = {
     "add": _binary(operator.add),
     "subtract": _binary(operator.sub),
@@ -136,6 +197,9 @@ OPERATIONS: dict[str, Operation] = {
     "top_svd": _traced(_top_svd),
     "eigh": _traced(eigh),
     "lobpcg": _traced(lobpcg),
+    "verify": _checking(_verify),
+    "witness": _checking(_witness),
+    "check_witness": _checking(_check_witness),
     "pinv": _one(lambda matrix, tol=None: pinv(matrix, tol)),
     **{name: _derived(name) for name in ("reconstruct", "embedding", "rank", "effective_rank")},
     **{f"tru.{name}": _one(getattr(tru, name)) for name in tru.__all__},

@@ -88,10 +88,26 @@ def factorize(deflated: Deflated | Projected, level: Level) -> Attempt:
         return Attempt(
             None, partial(_direction, factor, int(np.abs(joined).max(axis=1).argmax()), 0)
         )
+    return _factor_beside(joined, level)
+
+
+def factorize_with(transposed: Ints, added: Ints, level: Level) -> Ints | None:
+    """The same for T²·I − ÃᵀÃ + X·Xᵀ, given Ãᵀ and X."""
+    room = np.zeros((len(transposed), len(transposed)), np.int64)
+    return _factor_beside(np.hstack([transposed, room]), level, added).factor
+
+
+def _factor_beside(joined: Ints, level: Level, added: Ints | None = None) -> Attempt:
+    """Fill the last square of `joined` with L."""
+    order, length = len(joined), joined.shape[1] - len(joined)
+    factor = joined[:, length:]
     for start in range(0, order, PANEL):
         stop = min(start + PANEL, order)
         known = joined[start:, : length + start]
         target = _panel_target(known, stop - start, level.height)
+        if added is not None:
+            more = Dyadic(exact_product(added[start:], added[start:stop].T).words, 0)
+            target = combine([(1, target), (1, more)])
         panel = np.zeros((order - start, stop - start), np.int64)
         row, done = _factor_panel(by_columns(target.words), level.height, panel)
         factor[start:, start:stop] = panel

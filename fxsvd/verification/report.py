@@ -62,13 +62,13 @@ class Report:
         leading = f"{self.leading} ({self.method})" if self.method else self.leading
         rows = {
             "ok": "yes" if self.ok else f"no: {self.reason}",
-            "residual": f"{_show(self.residual)} (limit {_show(self.tolerance.residual)})",
-            "orthonormality": f"{_show(self.orthonormality)} (limit {_show(self.tolerance.skew)})",
+            "residual": f"{show(self.residual)} (limit {show(self.tolerance.residual)})",
+            "orthonormality": f"{show(self.orthonormality)} (limit {show(self.tolerance.skew)})",
             "ordered": "yes" if self.ordered else "no",
             "signs": "yes" if self.signs else "no",
-            "sigma_error": _show(self.sigma_error),
+            "sigma_error": show(self.sigma_error),
             "leading": leading,
-            "margin": _show(self.margin),
+            "margin": show(self.margin),
         }
         if self.recomputed is not None:
             rows["recomputed"] = "the same digest" if self.recomputed else "another digest"
@@ -128,17 +128,17 @@ def _margin(claim: Claim, closely: SecondOrder | None, found: Leading) -> Fracti
 def _find_value_fault(closely: SecondOrder | None) -> str | None:
     if closely is None:
         return None
-    limit = f"the limit of {_show(closely.limit)}"
+    limit = f"the limit of {show(closely.limit)}"
     if (excess := closely.excess) is not None:
         first, second = sorted(excess.columns)
         if first == second:
             return (
                 f"value {first} is not the matrix's value on its vectors: it is off by "
-                f"{_show(excess.coupling)}, above {limit}"
+                f"{show(excess.coupling)}, above {limit}"
             )
         return (
             f"the vectors of columns {first} and {second} are mixed: the matrix couples them by "
-            f"{_show(excess.coupling)}, which moves their values by more than {limit}"
+            f"{show(excess.coupling)}, which moves their values by more than {limit}"
         )
     if (column := closely.stray_column) is not None:
         return (
@@ -151,8 +151,8 @@ def _find_value_fault(closely: SecondOrder | None) -> str | None:
 def _find_skew_fault(residuals: Residuals, limits: Tolerance) -> str | None:
     if residuals.skew > limits.skew:
         return (
-            f"the vectors are not orthonormal: a dot product is off by {_show(residuals.skew)}, "
-            f"above the limit of {_show(limits.skew)}"
+            f"the vectors are not orthonormal: a dot product is off by {show(residuals.skew)}, "
+            f"above the limit of {show(limits.skew)}"
         )
     if residuals.defect > MAX_DEFECT:
         return "the vectors are too far from orthonormal for any bound to follow"
@@ -164,8 +164,8 @@ def _find_residual_fault(norms: list[Fraction], limits: Tolerance) -> str | None
     if worst <= limits.residual:
         return None
     return (
-        f"the residual of column {norms.index(worst)} is {_show(worst)}, "
-        f"above the limit of {_show(limits.residual)}"
+        f"the residual of column {norms.index(worst)} is {show(worst)}, "
+        f"above the limit of {show(limits.residual)}"
     )
 
 
@@ -206,14 +206,14 @@ def _first_entries_are_positive(block: Ints) -> bool:
 def _find_leading_fault(claim: Claim, verdict: Verdict) -> str | None:
     if verdict == "refuted":
         side = "below" if claim.eigen else "above"
-        last = _show(int(claim.values[-1]) * UNIT, digits=10)
+        last = show(int(claim.values[-1]) * UNIT, digits=10)
         return f"a value is missed: the matrix has another {side} the last one given, {last}"
     if verdict == "undecided":
         return "it could not be decided whether a value is missed"
     return None
 
 
-def _show(value: Fraction | None, digits: int = 3) -> str:
+def show(value: Fraction | None, digits: int = 3) -> str:
     """For people to read; no decision passes through it."""
     if value is None:
         return "none"

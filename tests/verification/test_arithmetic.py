@@ -13,6 +13,7 @@ from fxsvd.numbers.field import LIMIT
 from fxsvd.operators.callback import Callbacks
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.dyadic import SATURATED, Dyadic, combine, times
+from fxsvd.verification.norms import norm_bound
 from fxsvd.verification.rational import UNIT, floor_log2, root_above
 from fxsvd.verification.residuals import svd_residuals, symmetric_residuals
 from fxsvd.verification.sums import squares_and_dots
@@ -90,6 +91,15 @@ def test_a_composed_operator_is_applied_exactly(backend):
     a, b = a.astype(object) * UNIT, b.astype(object) * UNIT
     expected = (b.T @ b @ a - Fraction(3, 4) * a) @ x.astype(object)
     assert (exact(times(expression, Dyadic.of(x))) == expected).all()
+
+
+@pytest.mark.parametrize("factor", [(-(3**70), -300), (5, 90)])
+def test_a_multiple_may_be_any_dyadic_rational(monkeypatch, factor):
+    for module in ("dyadic", "norms"):
+        monkeypatch.setattr(f"fxsvd.verification.{module}.factor_of", lambda _: factor)
+    multiple, size = 3 * DenseMatrix(np.array([[7]]), 0), factor[0] * Fraction(2) ** factor[1]
+    assert exact(times(multiple, Dyadic.of(np.array([[2]])))) == 14 * size
+    assert norm_bound(multiple) == root_above(49 * size**2)
 
 
 def test_residuals_of_garbage_are_exact(backend):

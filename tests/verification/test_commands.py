@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ def run(make, tmp_path, monkeypatch, capsys):
     np.save("a.npy", a)
     fxsvd.save("matrix.json", fxsvd.asarray(a))
     fxsvd.save("right.json", make.triples(a, 2))
+    fxsvd.save("solved.json", fxsvd.svd(a, 2))
     fxsvd.save("missed.json", make.triples(a, [0, 2]))
     fxsvd.save("rough.json", make.triples(a + 1e-7, 2))
     fxsvd.save("scaled.json", replace(make.triples(8 * a, 2), origin=Origin("svd", {}, None, 3)))
@@ -40,6 +42,9 @@ def run(make, tmp_path, monkeypatch, capsys):
         ("verify a.npy right.json --tol much", 2, "much"),
         ("verify a.npy scaled.json", 0, "times 2^3"),
         ("verify a.npy scaled.json --scale 0", 4, "residual of column"),
+        ("verify a.npy solved.json --recompute", 0, "the same digest"),
+        ("verify a.npy right.json --recompute", 2, "records no call"),
+        ("witness a.npy right.json -o w --relation w", 2, "overwrite"),
         ("verify a.npy matrix.json", 2, "holds a matrix"),
         ("verify a.npy absent.json", 2, "absent.json"),
         ("witness a.npy right.json", 2, "pass either"),
@@ -60,12 +65,13 @@ def test_json_is_exact(run):
 
 
 def test_a_witness_round_trips(run):
-    code, text = run("witness a.npy right.json -o w")
-    assert code == 0 and "cholesky" in text
-    assert run("witness a.npy right.json --check w") == (
-        0,
-        "accepted; proof of leading: cholesky\n",
-    )
+    code, text = run("witness a.npy right.json -o w --relation r.json")
+    assert code == 0 and "gram" in text
+    assert json.loads(Path("r.json").read_text("utf-8"))["proof"] == "gram"
+    code, text = run("witness a.npy right.json --check w --max-margin 1e-4")
+    assert code == 0 and text.startswith("accepted; proof of leading: gram\n")
+    code, text = run("witness a.npy right.json --check w --max-margin 1e-12")
+    assert code == 4 and "the margin is" in text
     assert run("witness a.npy missed.json --check w")[0] == 4
 
 

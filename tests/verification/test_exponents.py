@@ -47,10 +47,10 @@ def test_verify(make, method, build, exponent):
 @pytest.mark.parametrize("exponent", EXPONENTS)
 @pytest.mark.parametrize("build", [DenseMatrix, sparse])
 def test_witness(make, build, exponent):
-    ints, proofs = integers(6, 6), set()
+    ints, proofs = integers(12, 12), set()
     for whole, solve, k in [
         (ints, make.triples, 1),
-        (ints, make.triples, 5),
+        (ints, make.triples, 11),
         ((ints + ints.T) // 2, make.pairs, 2),
     ]:
         matrix, result = build(whole, exponent), solve(whole * 2.0**exponent, k)
@@ -58,7 +58,7 @@ def test_witness(make, build, exponent):
         proofs.add(witness.proof)
         assert fxsvd.check_witness(matrix, result, witness)
         assert not fxsvd.check_witness(build(whole, exponent - 1), result, witness)
-    assert {"mass", "cholesky"} <= proofs
+    assert {"mass", "gram", "cholesky"} == proofs
 
 
 def test_the_seed_binds_the_exponent(make):

@@ -1,5 +1,8 @@
+import json
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
+from runpy import run_path
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.numbers.export import galois_field
 from fxsvd.numbers.field import P
 from fxsvd.verification.witness import checker, prover
-from fxsvd.verification.witness.limbs import BASE, OFFSET, Relation, Term
+from fxsvd.verification.witness.limbs import BASE, Relation, Term
 from fxsvd.verification.witness.relation import Statement
 
 
@@ -23,18 +26,20 @@ def statement_of(a, result, proof):
 @pytest.fixture(scope="module")
 def examples(make):
     flat, steep = make.gaussian(7, 9), make.with_values(8, 6, [2e9, 3e5, 1e-3])
-    path = make.laplacian(9)
+    path, spike = make.laplacian(9), flat + 2**20
     return {
-        "wide": (flat, make.triples(flat, 2), "cholesky"),
-        "tall": (flat.T, make.triples(flat.T, 2), "cholesky"),
+        "wide": (flat, make.triples(flat, 2), "gram"),
+        "tall": (flat.T, make.triples(flat.T, 2), "gram"),
         "tiny": (
             make.on_grid(flat / 2**24),
             make.triples(make.on_grid(flat / 2**24), 1),
-            "cholesky",
+            "gram",
         ),
-        "large": (flat * 2**27, make.triples(flat * 2**27, 1), "cholesky"),
+        "large": (flat * 2**27, make.triples(flat * 2**27, 1), "gram"),
         "steep": (steep, make.triples(steep, 2), "mass"),
-        "sparse": (sp.csr_array(path[:7]), make.triples(path[:7], 2), "cholesky"),
+        "spike": (spike, make.triples(spike, 2), "cholesky"),
+        "ties": (np.eye(5), make.triples(np.eye(5), 2), "gram"),
+        "sparse": (sp.csr_array(path[:7]), make.triples(path[:7], 2), "gram"),
         "sparse and steep": (sp.csr_array(path), make.triples(path, 8), "mass"),
         "zero": (sp.csr_array((3, 4)), make.triples(np.zeros((3, 4)), 2), "mass"),
         "whole": (flat, make.triples(flat, 7), "complete"),
@@ -65,14 +70,13 @@ def test_leading_can_be_left_out(examples):
     assert not fxsvd.check_witness(a, result, bare)
     assert all(fxsvd.check_witness(a, result, w, leading=False) for w in (bare, full))
     assert bare.to_field().tolist() == bare.elements.tolist()
-    for proof in ("complete", "mass", "cholesky", "other"):
+    for proof in ("complete", "mass", "gram", "cholesky", "other"):
         assert not fxsvd.check_witness(a, result, replace(bare, proof=proof), leading=False)
 
 
-@pytest.mark.parametrize(
-    ("a", "proof"), [([[3, 1], [0.5, -1]], "mass"), ([[3, 1], [0.5, -1]], "cholesky")]
-)
-def test_a_change_to_any_element_is_rejected(make, a, proof):
+@pytest.mark.parametrize("proof", ["mass", "gram", "cholesky"])
+def test_a_change_to_any_element_is_rejected(make, proof):
+    a = [[3, 1], [0.5, -1]]
     statement = statement_of(a, make.triples(np.array(a), 1), proof)
     relation, elements = statement.relation, prover.prove(statement)
     assert checker.accepts(relation, statement.seed(), elements)
@@ -141,7 +145,7 @@ def test_a_forgery_that_holds_only_modulo_p_is_rejected():
         sections["xy"][:, 0, 0] = limbs
         for d in range(5):
             carry = (columns[d] + carry - limbs[d]) * pow(BASE, -1, P) % P
-            stored = (carry + OFFSET * BASE) % P
+            stored = (carry + BASE**2 // 2) % P
             sections["xy carries"][:, d, 0, 0] = stored % BASE, stored // BASE
         return elements
 
@@ -186,6 +190,8 @@ def test_the_mass_is_exact(make):
 def test_no_sum_can_wrap(examples):
     for a, result, proof in examples.values():
         for step in statement_of(a, result, proof).relation.steps:
+            if step.carries is None:
+                continue
             column = (
                 sum(t.inner * min(t.x.seen_limbs, t.y.seen_limbs) for t in step.terms) * BASE**2
             )
@@ -197,6 +203,108 @@ def test_no_sum_can_wrap(examples):
         relation.define("y", [Term("dots", long, long)], 4)
 
 
+def forged(a, result, proof, version):
+    """What a prover that skips `verify` can offer, if the relation lets it."""
+    try:
+        elements = prover.prove(replace(statement_of(a, result, proof), version=version))
+    except prover.NoWitnessError:
+        return None
+    return fxsvd.Witness(proof, elements, version=version)
+
+
+def test_no_proof_of_any_version_passes_a_result_that_verify_rejects(make):
+    eye, mean = np.eye(3), make.on_grid(1e6 + make.gaussian(12, 12))
+    mixed = np.array([[1, 0], [0, 0.5**0.5], [0, 0.5**0.5]])
+    right = make.triples(flat := make.gaussian(5, 4), 2)
+    flips = np.array([1, -1])
+    offered = []
+    for a, result, values_are_right in [
+        (np.diag([1e9, 2, 1]), make.svd_of(eye, [1e9, 0, 0], eye), False),
+        (np.diag([1e9, 15, 1]), make.svd_of(eye[:, ::2], [1e9 + 2.2, 1], eye[:, ::2]), False),
+        (np.diag([1e9, 2, 1]), make.svd_of(mixed, [1e9, 1.5], mixed), False),
+        (np.diag([1e9, 30, 1]), make.svd_of(eye[:, ::2], [1e9, 1], eye[:, ::2]), True),
+        (mean, make.triples(mean, [0, 1, 2, 3, 5]), True),
+        (flat, make.triples(flat, [1, 2]), True),
+        (flat, replace(right, u=right.u * flips, v=right.v * flips), True),
+    ]:
+        assert not fxsvd.verify(a, result)
+        proofs = ["complete"] if len(result.sigma) == len(a) else ["mass", "gram", "cholesky"]
+        for proof, version in [(p, v) for p in proofs for v in (1, 2) if (p, v) != ("gram", 1)]:
+            if (witness := forged(a, result, proof, version)) is not None:
+                assert values_are_right or version == 1
+                assert not fxsvd.check_witness(a, result, witness)
+                offered.append(version)
+    assert offered.count(1) > offered.count(2) > 0
+
+
+def test_the_report_has_the_checkers_own_bounds(examples):
+    a, result, _ = examples["wide"]
+    witness = fxsvd.witness(a, result)
+    report = fxsvd.check_witness(a, result, replace(witness, margin=Fraction(0)))
+    assert report.alone and report.proof == "gram" and report.margin == witness.margin > 0
+    assert fxsvd.verify(a, result).sigma_error < report.sigma_error < 1e-7
+    assert fxsvd.check_witness(a, result, witness, max_margin=witness.margin)
+    refused = fxsvd.check_witness(a, result, witness, max_margin=witness.margin / 2)
+    assert not refused and "margin" in refused.reason and refused.margin is None
+    flipped = replace(result, u=-result.u, v=-result.v)
+    assert fxsvd.check_witness(a, flipped, fxsvd.witness(a, flipped), signs=False)
+
+    a, result, _ = examples["spike"]
+    witness = fxsvd.witness(a, result)
+    assert not fxsvd.check_witness(a, result, witness).alone
+    assert fxsvd.check_witness(a, result, witness, max_margin=1).alone
+
+
+@pytest.mark.parametrize("sigma", [1 / np.arange(1, 301), np.linspace(34, 0, 300)])
+def test_the_size_at_order_300(make, sigma):
+    a = make.with_values(300, 300, sigma)
+    result = make.triples(a, 23)
+    witness = fxsvd.witness(a, result)
+    assert witness.proof == "gram" and witness.range_checks < 450_000
+    assert witness.margin < 1e-4 * sigma[22]
+
+
+def test_a_checker_that_knows_only_the_relation_agrees(examples):
+    path = Path(fxsvd.__file__).parents[1] / "examples" / "check_witness.py"
+    text, accepts = path.read_text("utf-8"), run_path(str(path))["accepts"]
+    assert len(text.splitlines()) < 60 and "import fxsvd" not in text and "from fxsvd" not in text
+    for name, (a, result, proof) in examples.items():
+        relation = json.loads(json.dumps(fxsvd.witness_relation(a, result, proof)))
+        elements = fxsvd.witness(a, result).elements.tolist()
+        assert accepts(relation, elements), name
+        for value in relation["hidden"][-3:]:
+            changed = elements.copy()
+            changed[value["start"]] ^= 1
+            assert not accepts(relation, changed), (name, value["name"])
+    with pytest.raises(FxValueError, match="no proof 'gram'"):
+        fxsvd.witness_relation(*examples["smallest pairs"][:2], "gram")
+
+
+def test_a_narrow_step_cannot_wrap_and_its_top_limbs_are_checked(examples):
+    for a, result, proof in examples.values():
+        if proof == "gram":
+            statement = statement_of(a, result, proof)
+            factor, remainder = statement.relation.hidden[-2:]
+            rows = statement.gram.rounded_columns(), statement.gram.claimed
+            public = sum((x.astype(object) ** 2).sum(axis=1).max() for x in rows)
+            largest = factor.offset * BASE ** (factor.limbs - 1)
+            assert public + factor.shape[0] * largest**2 + largest**2 + 2 * largest < P
+    # With a smaller L, E takes up the difference: the equation holds, but E is not small.
+    statement = statement_of(
+        np.diag([3, 1]), fxsvd.Svd(u=[[1], [0]], sigma=[3], v=[[1], [0]]), "gram"
+    )
+    relation, elements = statement.relation, prover.prove(statement)
+    factor, remainder = relation.hidden[-2:]
+    sections = relation.sections(elements)
+    lowered = factor.digits(sections["L"]).astype(object)
+    last = lowered[0, 1, 1] + BASE * lowered[1, 1, 1]
+    sections["L"][0, 2] -= 3
+    grown = int(sections["E"][0, 2]) + BASE * int(sections["E"][1, 2]) + last**2 - (last - 3) ** 2
+    sections["E"][:, 2] = grown % BASE, grown // BASE
+    assert grown // BASE >> remainder.top_bits and algebra_holds(relation, elements)
+    assert not checker.accepts(relation, statement.seed(), elements)
+
+
 def test_bad_arguments(examples, monkeypatch):
     a, result, _ = examples["wide"]
     witness = fxsvd.witness(a, result)
@@ -206,7 +314,7 @@ def test_bad_arguments(examples, monkeypatch):
         fxsvd.witness(a, result, tol=0.2)
     with pytest.raises(FxTypeError, match="integer type"):
         fxsvd.check_witness(a, result, replace(witness, elements=witness.elements / 1))
-    for data in (b"", witness.to_bytes()[:-1], witness.to_bytes().replace(b"1", b"2", 1)):
+    for data in (b"", witness.to_bytes()[:-1], witness.to_bytes().replace(b"2", b"3", 1)):
         with pytest.raises(FxFormatError):
             fxsvd.Witness.from_bytes(data)
     monkeypatch.setattr(prover, "MAX_ELEMENTS", 100)

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from fxsvd.errors import FxValueError
 from fxsvd.exact.types import Ints
+from fxsvd.numbers.field import P
 from fxsvd.verification.dyadic import peak
 
 LIMB_BITS = 16
 BASE = 1 << LIMB_BITS
-# The top limb of a signed value is stored with this added.
-OFFSET = BASE // 2
 # With three limbs of carry, columns up to this size keep every equation's sides within p.
 MAX_COLUMN = 1 << 62
 ROUNDS = 2
@@ -30,6 +29,10 @@ class Value:
     shape: tuple[int, ...]
     limbs: int
     signed: bool
+    top_bits: int = LIMB_BITS
+    """The bits that the top limb is range-checked to."""
+    form: Literal["full", "lower", "symmetric"] = "full"
+    """Unless full, the lower triangle is stored, by rows. The rest is zero or mirrors it."""
     transposed: bool = False
     dropped: int = 0
     """Low limbs left out, which divides by a power of 2^16 and rounds down."""
@@ -47,15 +50,37 @@ class Value:
         return self.limbs - self.dropped
 
     @property
+    def stored_shape(self) -> tuple[int, ...]:
+        return self.shape if self.form == "full" else (math.comb(self.shape[0] + 1, 2),)
+
+    @property
     def size(self) -> int:
-        return self.limbs * math.prod(self.shape)
+        return self.limbs * math.prod(self.stored_shape)
+
+    @property
+    def offset(self) -> int:
+        """What is added to the top limb of a hidden value, so that it is not negative."""
+        return self.signed << (self.top_bits - 1)
+
+    def digits(self, section: NDArray[Any]) -> Ints:
+        """A whole matrix for each limb that is read, from this value's part of a witness."""
+        digits = section[self.dropped :].astype(np.int64)
+        digits[-1] -= self.offset
+        if self.form == "full":
+            return digits
+        whole = np.zeros((len(digits), *self.shape), np.int64)
+        rows, columns = np.tril_indices(self.shape[0])
+        if self.form == "symmetric":
+            whole[:, columns, rows] = digits
+        whole[:, rows, columns] = digits
+        return whole
 
 
 @dataclass(frozen=True)
 class Term:
-    """sign·2^(16·shift) times X·Y, or the 1×1 X times Y, or the row of their columns' dots."""
+    """sign·2^(16·shift) times X·Y, the 1×1 X times Y, their columns' dots, or X ⊙ Y entrywise."""
 
-    kind: Literal["product", "scale", "dots"]
+    kind: Literal["product", "scale", "dots", "entrywise"]
     x: Value
     y: Value
     sign: int = 1
@@ -66,13 +91,13 @@ class Term:
 
     @property
     def shape(self) -> tuple[int, int]:
-        rows = {"product": self.x.seen_shape[0], "scale": self.y.seen_shape[0], "dots": 1}
-        return rows[self.kind], self.y.seen_shape[1]
+        rows = (self.x if self.kind == "product" else self.y).seen_shape[0]
+        return 1 if self.kind == "dots" else rows, self.y.seen_shape[1]
 
     @property
     def inner(self) -> int:
         """The products that one entry adds up."""
-        return 1 if self.kind == "scale" else self.y.seen_shape[0]
+        return 1 if self.kind in ("scale", "entrywise") else self.y.seen_shape[0]
 
     @property
     def columns(self) -> int:
@@ -82,11 +107,14 @@ class Term:
 
 @dataclass(frozen=True)
 class Step:
-    """result = Σ terms, shown by long addition. `carries` has one matrix between two columns."""
+    """result = Σ terms, shown by long addition. `carries` has one matrix between two columns.
+
+    A narrow step has none: its sums are too small to wrap, so they are taken in the field as whole.
+    """
 
     result: Value
     terms: tuple[Term, ...]
-    carries: Value
+    carries: Value | None
 
 
 @dataclass(frozen=True)
@@ -140,21 +168,37 @@ class Relation:
         self.steps.append(Step(result, tuple(terms), carries))
         return result
 
+    def triangle(
+        self, name: str, order: int, bits: int, form: Literal["lower", "symmetric"], signed: bool
+    ) -> Value:
+        """Add a hidden square matrix of which one triangle is stored, in `bits` for each entry."""
+        limbs = -(-bits // LIMB_BITS)
+        top_bits = bits - LIMB_BITS * (limbs - 1)
+        self.hidden.append(Value(name, (order, order), limbs, signed, top_bits, form))
+        return self.hidden[-1]
+
+    def equate(self, result: Value, terms: list[Term], bound: int) -> None:
+        """Add the narrow step result = Σ terms, whose two sides differ by at most `bound`."""
+        if bound >= P:
+            raise FxValueError(f"the sums behind {result.name!r} are too large for the field")
+        self.steps.append(Step(result, tuple(terms), None))
+
     def sections(self, elements: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """Each hidden value's part of `elements`, indexed by limb and then by entry."""
         parts = np.split(elements, np.cumsum([value.size for value in self.hidden])[:-1])
         pairs = zip(self.hidden, parts, strict=False)
-        return {value.name: part.reshape(value.limbs, *value.shape) for value, part in pairs}
+        return {value.name: part.reshape(value.limbs, *value.stored_shape) for value, part in pairs}
 
     @property
     def multiplications(self) -> int:
         """The checker's products of two elements that are not constants (specs/witness.md, 5)."""
-        terms = [term for step in self.steps for term in step.terms]
-        read = {replace(value, transposed=False) for t in terms for value in (t.x, t.y)}
-        read |= {step.result for step in self.steps}
+        long = [(step, step.carries) for step in self.steps if step.carries is not None]
+        read = {replace(v, transposed=False) for s, _ in long for t in s.terms for v in (t.x, t.y)}
+        read |= {step.result for step, _ in long}
         total = sum(self._entries(value) * (value.seen_limbs - 1) for value in read)
-        total += sum(self._entries(s.result) * (s.carries.shape[0] + 2) for s in self.steps)
-        for term in terms:
+        total += sum(self._entries(step.result) for step in self.steps)
+        total += sum(self._entries(s.result) * (carries.shape[0] + 1) for s, carries in long)
+        for term in (term for step in self.steps for term in step.terms):
             outer = term.shape[1] if term.kind == "dots" else self._entries(term.x)
             total += self._entries(term.y) + outer + term.shape[0]
         return ROUNDS * total

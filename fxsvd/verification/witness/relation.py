@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.errors import FxTypeError, FxValueError
+from fxsvd.exact.types import BigInts
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.cholesky import REMAINDER_BITS, Level
@@ -19,9 +20,11 @@ from fxsvd.verification.norms import Explicit
 from fxsvd.verification.rational import FINE_BITS, UNIT, root_above
 from fxsvd.verification.report import MAX_DEFECT
 from fxsvd.verification.residuals import Tolerance
+from fxsvd.verification.witness.gram import MAX_SUM, Gram
 from fxsvd.verification.witness.limbs import LIMB_BITS, Relation, Term, Value, limbs_for
 
-Proof = Literal["none", "complete", "mass", "cholesky"]
+Proof = Literal["none", "complete", "mass", "gram", "cholesky"]
+VERSIONS = (1, 2)
 FACTOR = "L"
 NARROW_LIMBS = REMAINDER_BITS // LIMB_BITS
 
@@ -33,6 +36,7 @@ class Statement:
     claim: Claim
     limits: Tolerance
     proof: Proof
+    version: int = VERSIONS[-1]
 
     def __post_init__(self) -> None:
         if not isinstance(self.claim.matrix, Explicit):
@@ -52,7 +56,7 @@ class Statement:
 
     @property
     def fine_limits(self) -> tuple[int, int]:
-        """r̂ and ŝ. The seed binds these, so nothing else of `limits` may reach the relation."""
+        """r̂ and ŝ. Only these and `limits.value`, which the seed binds, may reach the relation."""
         return self.limits.residual // UNIT**2, self.limits.skew // UNIT**2
 
     @property
@@ -76,24 +80,46 @@ class Statement:
     def level(self) -> Level:
         return Level.of(self.matrix.shape, self.threshold)
 
+    @cached_property
+    def gram(self) -> Gram:
+        return Gram(self.claim, self.matrix, self.claim.radius + self.claim.tie(self.limits.value))
+
+    @property
+    def bound(self) -> Fraction:
+        """How far from the centre a proof of `leading` lets a value that is left out lie."""
+        if self.proof == "mass":
+            return self.threshold
+        return (self.gram.level if self.proof == "gram" else self.level).bound
+
     @property
     def margin(self) -> Fraction | None:
         """How far past the last value the proof lets one that is left out lie."""
         if self.proof in ("none", "complete"):
             return None if self.proof == "none" else Fraction(0)
-        return (self.threshold if self.proof == "mass" else self.level.bound) - self.claim.radius
+        return self.bound - self.claim.radius
+
+    @property
+    def sigma_error(self) -> Fraction:
+        """ε of Theorem 1, at the most that the limits allow."""
+        return root_above(self.total**2 / (1 - self.defect))
 
     @property
     def is_coherent(self) -> bool:
-        """Whether this kind of proof can apply to this claim."""
+        """Whether this kind of proof can apply to this claim, in this version."""
+        if self.version not in VERSIONS:
+            return False
         if self.claim.complete:
             return self.proof == "complete"
-        return self.proof in ("none", "cholesky") or (self.proof == "mass" and not self.claim.eigen)
+        for_svd = ("mass",) if self.version == 1 else ("mass", "gram")
+        return self.proof in ("none", "cholesky") or (
+            self.proof in for_svd and not self.claim.eigen
+        )
 
     def seed(self) -> bytes:
         """The statement as the challenges' hash takes it."""
-        most, skew = self.fine_limits
-        return self.claim.seed() + f"{self.proof} {most} {skew}\n".encode()
+        limits = [*self.fine_limits, *([self.limits.value // UNIT**2] if self.version > 1 else [])]
+        text = " ".join(map(str, [self.proof, *limits]))
+        return f"fxsvd witness {self.version}\0".encode() + self.claim.seed() + f"{text}\n".encode()
 
     @cached_property
     def relation(self) -> Relation:
@@ -112,14 +138,18 @@ class _Builder:
         self.values = claim.values.astype(object) << self.extra
         self.entries = self._entries()
         self.one = given("one", 1)
-        self.a = self._given_matrix()
+        self.a = self._given_matrix("A", self.entries)
         self.u = given("U", claim.u)
         self.v = self.u if claim.eigen else given("V", claim.v)
         self.sigma = given("Σ", np.diag(self.values))
-        residual, gram_u = self._side("U", self.a, self.v, self.u)
-        gram_v = gram_u if claim.eigen else self._side("V", self.a.T, self.u, self.v)[1]
+        left, gram_u = self._side("U", self.a, self.v, self.u)
+        right, gram_v = (left, gram_u) if claim.eigen else self._side("V", self.a.T, self.u, self.v)
+        if statement.version > 1:
+            self._second_order(left, right)
         if statement.proof == "mass":
-            self._mass(residual, gram_u, gram_v)
+            self._mass(left, gram_u, gram_v)
+        elif statement.proof == "gram":
+            self._gram()
         elif statement.proof == "cholesky":
             self._cholesky()
 
@@ -131,12 +161,17 @@ class _Builder:
         entries: NDArray[Any] = matrix.scaled if fits else matrix.scaled.astype(object)
         return np.asarray(entries << lift)
 
-    def _given_matrix(self) -> Value:
+    def _given_matrix(self, name: str, entries: NDArray[Any]) -> Value:
+        """A public matrix that is stored as A is."""
         matrix = self.statement.matrix
         if isinstance(matrix, DenseMatrix):
-            return self.relation.given("A", self.entries)
+            return self.relation.given(name, entries)
         rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        return self.relation.given("A", self.entries, matrix.shape, (rows, matrix.indices))
+        return self.relation.given(name, entries, matrix.shape, (rows, matrix.indices))
+
+    def _identity(self, order: int) -> Value:
+        places = np.arange(order)
+        return self.relation.given("I", np.ones(order, np.int64), (order, order), (places, places))
 
     def _copy(self, value: Value) -> Term:
         return Term("scale", self.one, value)
@@ -158,6 +193,64 @@ class _Builder:
             terms = [self._copy(upper), -self._copy(lower)]
             define(f"room {side} G_{name}", terms, limbs_for(2 * skew), signed=False)
         return residual, gram
+
+    def _second_order(self, left: Value, right: Value) -> None:
+        """The tests of specs/verification.md, section 4, from the residuals R and S."""
+        given, define = self.relation.given, self.relation.define
+        # The couplings count multiples of 2^-(96 + extra), and so do these.
+        limit = self.statement.limits.value // UNIT**2 << FRACTION_BITS + self.extra
+        values = self.values << FINE_BITS
+        if self.statement.claim.eigen:
+            most = limit * (limit + np.abs(values[:, None] - values))
+            self._coupling("P", [Term("product", self.u.T, left)], most)
+            return
+        squares, largest = [], 0
+        for sign, name in ((1, "P+"), (-1, "P-")):
+            # These sums are twice the couplings.
+            terms = [Term("product", self.u.T, left), Term("product", self.v.T, right, sign)]
+            most = 4 * limit * (limit + np.abs(sign * values[:, None] - values))
+            couplings = self._coupling(name, terms, most)
+            squares.append(Term("dots", couplings, couplings))
+            largest += self.k * most.max()
+        residual, skew = self.statement.fine_limits
+        gamma = 2**FINE_BITS - self.k * skew
+        terms = [Term("dots", left, left), Term("dots", right, right)]
+        whole = define("squared residuals", terms, limbs_for(2 * (residual << self.extra) ** 2))
+        most = (4 * gamma * limit * (limit + 2 * values[None])) >> FINE_BITS
+        terms = [
+            self._copy(given("outside limit", most)),
+            -Term("scale", given("2γ", 2 * gamma), whole),
+            *squares,
+        ]
+        define("room outside", terms, limbs_for(most.max() + largest), signed=False)
+
+    def _coupling(self, name: str, terms: list[Term], most: BigInts) -> Value:
+        """Define the couplings, and show that their squares are within `most`."""
+        given, define = self.relation.given, self.relation.define
+        couplings = define(name, terms, limbs_for(math.isqrt(most.max())))
+        terms = [
+            self._copy(given(f"limit of {name}", most)),
+            -Term("entrywise", couplings, couplings),
+        ]
+        define(f"room of {name}", terms, limbs_for(most.max()), signed=False)
+        return couplings
+
+    def _gram(self) -> None:
+        relation, gram = self.relation, self.statement.gram
+        order, height = min(self.a.shape), gram.level.height
+        rounded = self._given_matrix("rounded A", gram.rounded)
+        rounded = rounded if gram.is_tall else rounded.T
+        claimed = relation.given("X", gram.claimed)
+        bits = gram.level.remainder_bits
+        factor = relation.triangle(FACTOR, order, bits, "lower", signed=True)
+        remainder = relation.triangle("E", order, bits, "symmetric", signed=False)
+        terms = [
+            Term("scale", relation.given("T²", height**2), self._identity(order)),
+            -Term("product", rounded.T, rounded),
+            Term("product", claimed, claimed.T),
+            -Term("product", factor, factor.T),
+        ]
+        relation.equate(remainder, terms, 3 * MAX_SUM + height**2 + 2**bits)
 
     def _mass(self, residual: Value, gram_u: Value, gram_v: Value) -> None:
         given, define = self.relation.given, self.relation.define
@@ -184,8 +277,7 @@ class _Builder:
         rows, columns = self.a.shape
         a, u, v = (self.a, self.u, self.v) if rows >= columns else (self.a.T, self.v, self.u)
         order = min(rows, columns)
-        diagonal = np.arange(order)
-        identity = given("I", np.ones(order, np.int64), (order, order), (diagonal, diagonal))
+        identity = self._identity(order)
         # D is lifted until the bits that rounding drops are whole limbs.
         dropped_bits = level.exponent + 3 * FRACTION_BITS + self.extra
         lift = -dropped_bits % LIMB_BITS
