@@ -52,12 +52,24 @@ def splat(builder: Any, value: Any) -> Any:
     return picked(builder, first, [0] * LANES)
 
 
+def pointer_to(builder: Any, address: Any, kind: Any) -> Any:
+    """An integer address as a pointer.
+
+    numba inlines a helper after LLVM has readied it for code generation, which can turn a + b into
+    "b past the pointer a" with the offset as a. If that offset then proves to be zero, LLVM sees an
+    access through a null pointer and deletes it, unless the function says that null is valid.
+    """
+    # llvmlite's own `add` refuses any attribute that is not on its list, as this one is not.
+    set.add(builder.function.attributes, "null_pointer_is_valid")
+    return builder.inttoptr(address, kind.as_pointer())
+
+
 def read(builder: Any, address: Any, kind: Any) -> Any:
-    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=2)
+    return builder.load(pointer_to(builder, address, kind), align=2)
 
 
 def write(builder: Any, address: Any, value: Any) -> Any:
-    builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=2)
+    builder.store(value, pointer_to(builder, address, value.type), align=2)
     return ir.IntType(8).as_pointer()(None)  # numba's None
 
 

@@ -15,6 +15,7 @@ from fxsvd.exact.native.lines import (
     LONGS,
     SHORTS,
     picked,
+    pointer_to,
     read,
     splat,
     write,
@@ -62,7 +63,7 @@ def add_dense_tile(_: Any, sums: Any, rows: Any, stride: Any, panel: Any, pairs:
         starts = [builder.add(rows, builder.mul(stride, I64(r))) for r in range(TILE_ROWS)]
 
         def element(address: Any, index: Any, kind: Any) -> Any:
-            pointer = builder.gep(builder.inttoptr(address, kind.as_pointer()), [index])
+            pointer = builder.gep(pointer_to(builder, address, kind), [index])
             return builder.load(pointer, align=2)
 
         def terms(step: Any) -> Any:
