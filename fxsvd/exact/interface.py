@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.exact.factor import Factor
+from fxsvd.exact.panel_interface import PanelAlgebra, PanelProducts
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide
 
@@ -123,6 +124,12 @@ class Backend(Protocol):
 
     @property
     def products(self) -> ExactProducts: ...
+
+    @property
+    def panel_products(self) -> PanelProducts: ...
+
+    @property
+    def panel_algebra(self) -> PanelAlgebra: ...
 
     @property
     def lanes(self) -> LanePrimitives | None: ...

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fxsvd.exact import reference_panels
 from fxsvd.exact.factor import Factor
 from fxsvd.exact.interface import Group, Multiplier, Result
 from fxsvd.exact.types import BigInts, Ints
@@ -96,6 +97,7 @@ class ReferenceBackend:
 
     blocks = _Blocks()
     products = _Products()
+    panel_products = panel_algebra = reference_panels
     lanes = None
     elementwise = None
 

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 from fxsvd.exact.settings import MAX_THREADS, Settings, settings, thread_count
@@ -18,6 +19,8 @@ Result = TypeVar("Result")
 
 # The least work, in nanoseconds, that repays waking a thread.
 WORTH_A_THREAD = 80_000
+# About how long a thread takes to wake.
+WAKING = 50_000
 
 
 @cache
@@ -95,4 +98,7 @@ def map_ranges(
     balanced = shares * (1 if threads == 1 else min(1 + int(cost / threads / 1e6), 4))
     pieces = max(balanced, int(cost / 5e7))
     size = max(1, -(-count // (pieces * step))) * step
-    return map_threads(lambda start: task(start, min(start + size, count)), range(0, count, size))
+    # The caller begins before the others have woken. With one piece each, it takes that much more.
+    lead = int(count * WAKING / cost / pieces) // step * step if 1 < pieces <= threads else 0
+    ends = [0, *range(size + lead, count, size), count]
+    return map_threads(lambda piece: task(*piece), list(pairwise(ends)))

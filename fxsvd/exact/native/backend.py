@@ -15,6 +15,7 @@ from fxsvd.exact.interface import (
     LanePrimitives,
     Result,
 )
+from fxsvd.exact.panel_interface import PanelAlgebra, PanelProducts
 
 
 class NativeBackend:
@@ -34,6 +35,18 @@ class NativeBackend:
         from fxsvd.exact.native import multipliers
 
         return multipliers
+
+    @cached_property
+    def panel_products(self) -> PanelProducts:
+        from fxsvd.exact.native import panel_products
+
+        return panel_products
+
+    @cached_property
+    def panel_algebra(self) -> PanelAlgebra:
+        from fxsvd.exact.native import panel_algebra
+
+        return panel_algebra
 
     @cached_property
     def lanes(self) -> LanePrimitives:

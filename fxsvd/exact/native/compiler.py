@@ -22,7 +22,7 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
-from numba.extending import register_jitable
+from numba.extending import overload
 
 from fxsvd.exact.native import lines, scalar
 
@@ -36,6 +36,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _NAME_DIGITS = 12
 
 _registered: set[Any] = {*scalar.COMPILED_FORMS, *lines.INSTRUCTIONS}
+_forms: dict[str, Callable[..., Any]] = {}
 _registering = threading.Lock()
 
 
@@ -51,6 +52,17 @@ def compile_kernel(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):  # No folder is writable.
         dispatcher._cache = _KernelCache(function)  # In place of `enable_caching`.
     return cast(Function, dispatcher)
+
+
+def compiled_form(name: str) -> Callable[[Function], Function]:
+    """Make the decorated function what compiled code runs where it calls the one of this
+    full name. That one may lead to the back ends, so importing it here would make a circle."""
+
+    def register(form: Function) -> Function:
+        _forms[name] = form
+        return form
+
+    return register
 
 
 def _register_helpers(function: Any, modules: set[str], seen: set[Any]) -> None:
@@ -70,10 +82,17 @@ def _register_helpers(function: Any, modules: set[str], seen: set[Any]) -> None:
         if isinstance(definition, type):
             modules.add(definition.__module__)
             continue
-        _register_helpers(definition, modules, seen)
-        if value is definition and value not in _registered:
-            _registered.add(definition)
-            register_jitable(**_OPTIONS)(definition)
+        # A kernel stands for its definition. An intrinsic has one too, which only types it.
+        form = _forms.get(f"{definition.__module__}.{definition.__name__}", definition)
+        _register_helpers(form, modules, seen)
+        if isinstance(value, FunctionType) and value not in _registered:
+            _registered.add(value)
+            overload(value, jit_options=_OPTIONS, strict=False)(_always(form))
+
+
+def _always(form: Any) -> Any:
+    """What `overload` takes for a function that has one form for all types."""
+    return lambda *arguments, **options: form
 
 
 def _global_names(code: CodeType) -> Iterator[str]:

@@ -1,0 +1,326 @@
+"""Matrices times panels, with each term rounded. `PanelProducts` says what each function gives."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fxsvd.exact.buffers import aligned_empty, aligned_zeros
+from fxsvd.exact.native.compiler import compile_kernel
+from fxsvd.exact.native.floats import (
+    FLOAT_BYTES,
+    ROW_BYTES,
+    TILE_ROWS,
+    add_bits,
+    fma,
+    load_entries,
+    load_row,
+    load_tile,
+    repeat_bits,
+    row_of,
+    store,
+    subtract_bits,
+    tile_of,
+)
+from fxsvd.exact.native.lines import as_int, prefetch
+from fxsvd.exact.native.rounding_mode import map_rounding_to_nearest
+from fxsvd.exact.native.terms import (
+    DIGIT_ROWS,
+    FINE_UNIT,
+    ORIGIN,
+    SQUARED_ROWS,
+    add_squares,
+    add_terms,
+    fine_term,
+    total_of,
+)
+from fxsvd.exact.panel_interface import (
+    PANEL_LANES,
+    Floats,
+    Result,
+    Scaling,
+    SparseEntries,
+    Squares,
+)
+from fxsvd.exact.types import Cells, Ints
+
+# Rough nanoseconds for one entry of a matrix, against all the lanes.
+DENSE_COST, SPARSE_COST, FINE_FACTOR = 0.17, 1.2, 2.5
+# A transposed product walks along this many rows at once, and a Gram product keeps them in cache.
+BAND_ROWS = 16
+# It asks for entries this many cache lines before it needs them.
+TILES_AHEAD = 8
+# A matrix of up to this many entries stays in cache, and is not asked for ahead.
+CACHED_ENTRIES = 1 << 21
+# The rows that are packed at a time while a Gram matrix is formed.
+PACKED_ROWS = 128
+# A sparse product asks for the panel's row this many entries before it needs it.
+LOOKAHEAD = 24
+# A sparse row costs as much as this many entries, since the end of its loop is hard to predict.
+ROW_WEIGHT = 3
+
+
+def _add_band(
+    out: int,
+    rows: int,
+    entries: int,
+    row_step: int,
+    step: int,
+    depth: int,
+    x: int,
+    half: float,
+    unit: float,
+    lead: int,
+) -> None:
+    """Add `depth` rounded terms to each of `rows` rows at the address `out`.
+
+    The entries that are needed next lie `lead` bytes further on.
+    """
+    origin, size = tile_of(row_of(ORIGIN * unit)), tile_of(row_of(unit))
+    for first in range(0, rows, TILE_ROWS):
+        place, own = out + first * ROW_BYTES, entries + first * row_step
+        total = fma(load_tile(place), size, origin)
+        total = add_terms(total, own, row_step, step, depth, x, row_of(half), own + lead)
+        store(place, fma(total, tile_of(row_of(1 / unit)), tile_of(row_of(-ORIGIN))))
+
+
+def _walk(entries: Floats, transposed: bool, length: int) -> tuple[int, int, int, int]:
+    """The steps to the next row and the next term, the terms in a band, and the lead."""
+    stride, is_far = entries.strides[0], entries.size > CACHED_ENTRIES
+    if transposed:
+        return FLOAT_BYTES, stride, BAND_ROWS, TILES_AHEAD * ROW_BYTES * is_far
+    return stride, FLOAT_BYTES, length, TILE_ROWS * stride * is_far
+
+
+@compile_kernel
+def _dense(
+    entries: Floats,
+    transposed: bool,
+    x: Floats,
+    half: float,
+    unit: float,
+    start: int,
+    stop: int,
+    out: Floats,
+) -> None:
+    row_step, step, band, lead = _walk(entries, transposed, len(x))
+    source, target = as_int(entries.ctypes.data), as_int(out.ctypes.data) + start * ROW_BYTES
+    for first in range(0, len(x), band):
+        own, depth = source + start * row_step + first * step, min(band, len(x) - first)
+        vectors = as_int(x.ctypes.data) + first * ROW_BYTES
+        _add_band(target, stop - start, own, row_step, step, depth, vectors, half, unit, lead)
+
+
+@compile_kernel
+def _dense_fine(
+    entries: Floats, transposed: bool, x: Floats, unit: float, start: int, stop: int, out: Ints
+) -> None:
+    row_step, step, band, lead = _walk(entries, transposed, len(x))
+    origin, fine_origin = tile_of(row_of(ORIGIN * unit)), tile_of(row_of(ORIGIN * unit * FINE_UNIT))
+    both_origins, ahead_step = origin + fine_origin, max(step, ROW_BYTES)
+    for first in range(0, len(x), band):
+        depth = min(band, len(x) - first)
+        for row in range(start, stop, TILE_ROWS):
+            place = as_int(out.ctypes.data) + row * ROW_BYTES
+            own = as_int(entries.ctypes.data) + row * row_step + first * step
+            wholes, rests = load_tile(place), load_tile(place + out.strides[0])
+            for t in range(depth):
+                prefetch(own + lead + t * ahead_step)
+                entry = load_entries(own + t * step, row_step)
+                vectors = tile_of(load_row(x.ctypes.data + (first + t) * ROW_BYTES))
+                whole, rest = fine_term(entry, vectors, origin, both_origins)
+                wholes, rests = add_bits(wholes, whole), add_bits(rests, rest)
+            store(place, subtract_bits(wholes, repeat_bits(depth, origin)))
+            store(place + out.strides[0], subtract_bits(rests, repeat_bits(depth, fine_origin)))
+
+
+def dense(entries: Floats, transposed: bool, x: Floats, scaling: Scaling) -> Floats:
+    out = aligned_zeros(entries.shape[transposed], PANEL_LANES)
+    half, unit = _as_floats(scaling)
+
+    def task(start: int, stop: int) -> None:
+        _dense(entries, transposed, x, half, unit, start, stop, out)
+
+    map_rounding_to_nearest(task, len(out), DENSE_COST * entries.size, PANEL_LANES)
+    return out
+
+
+def dense_fine(entries: Floats, transposed: bool, x: Floats, shift: int) -> Ints:
+    out = aligned_zeros(2, entries.shape[transposed], PANEL_LANES).view(np.int64)
+
+    def task(start: int, stop: int) -> None:
+        _dense_fine(entries, transposed, x, math.ldexp(1, shift), start, stop, out)
+
+    map_rounding_to_nearest(
+        task, out.shape[1], FINE_FACTOR * DENSE_COST * entries.size, PANEL_LANES
+    )
+    return out
+
+
+@compile_kernel
+def _dense_gram(
+    entries: Floats, x: Floats, scalings: tuple[float, ...], start: int, stop: int
+) -> Floats:
+    half, unit, later_half, later_unit = scalings
+    stride, across, length = entries.strides[0], as_int(FLOAT_BYTES), len(x)
+    # It has the rows of the result, then those of one band's image, and a row to spare.
+    work = np.zeros((length + BAND_ROWS + 1) * PANEL_LANES)
+    skip = (-as_int(work.ctypes.data) & ROW_BYTES - 1) // FLOAT_BYTES
+    out, vectors = as_int(work.ctypes.data) + skip * FLOAT_BYTES, as_int(x.ctypes.data)
+    image = out + length * ROW_BYTES
+    # The second product asks for the next band, so the first finds it near.
+    lead = BAND_ROWS * stride if entries.size > CACHED_ENTRIES else 0
+    for first in range(start, stop, BAND_ROWS):
+        band, rows = as_int(entries.ctypes.data) + first * stride, min(BAND_ROWS, stop - first)
+        work[skip + length * PANEL_LANES :] = 0
+        _add_band(image, rows, band, stride, across, length, vectors, half, unit, as_int(0))
+        _add_band(out, length, band, across, stride, rows, image, later_half, later_unit, lead)
+    return work[skip : skip + length * PANEL_LANES].reshape(length, PANEL_LANES)
+
+
+def dense_gram(entries: Floats, x: Floats, first: Scaling, second: Scaling) -> Floats:
+    task = partial(_dense_gram, entries, x, (*_as_floats(first), *_as_floats(second)))
+    cost = 2 * DENSE_COST * entries.size
+    return _total(map_rounding_to_nearest(task, len(entries), cost, PANEL_LANES))
+
+
+@compile_kernel
+def _form_gram(
+    entries: Floats, unit: float, start: int, stop: int, packed: Floats, out: Floats
+) -> None:
+    """`packed` holds a band's columns as panels, so that both factors are read in order."""
+    panels, across, down = len(packed), as_int(FLOAT_BYTES), as_int(ROW_BYTES)
+    source, target = as_int(entries.ctypes.data), as_int(packed.ctypes.data)
+    for first in range(start, stop, PACKED_ROWS):
+        rows = min(PACKED_ROWS, stop - first)
+        for t in range(rows):
+            for p in range(panels):
+                row = load_row(source + (first + t) * entries.strides[0] + p * ROW_BYTES)
+                store(target + p * packed.strides[0] + t * ROW_BYTES, row)
+        for q in range(panels):
+            x = target + q * packed.strides[0]
+            for p in range(q, panels):
+                place = as_int(out.ctypes.data) + q * out.strides[0] + p * PANEL_LANES * ROW_BYTES
+                columns = target + p * packed.strides[0]
+                _add_band(
+                    place,
+                    as_int(PANEL_LANES),
+                    columns,
+                    across,
+                    down,
+                    rows,
+                    x,
+                    0.5,
+                    unit,
+                    packed.strides[0],
+                )
+
+
+def lower_gram(entries: Floats, shift: int) -> Floats:
+    order = entries.shape[1]
+
+    def task(start: int, stop: int) -> Floats:
+        out = aligned_zeros(order // PANEL_LANES, order, PANEL_LANES)
+        packed = aligned_empty(order // PANEL_LANES, PACKED_ROWS, PANEL_LANES)
+        _form_gram(entries, math.ldexp(1, shift), start, stop, packed, out)
+        return out
+
+    cost = DENSE_COST * entries.size * order / (2 * PANEL_LANES)
+    panels = _total(map_rounding_to_nearest(task, len(entries), cost, PACKED_ROWS))
+    return np.tril(panels.transpose(1, 0, 2).reshape(order, order))
+
+
+@compile_kernel
+def _sparse(
+    starts: Ints,
+    columns: Cells,
+    values: Floats,
+    x: Floats,
+    half: float,
+    unit: float,
+    out: Floats,
+    start: int,
+    stop: int,
+) -> Squares:
+    digits = np.zeros((DIGIT_ROWS, PANEL_LANES), np.int64)
+    vectors, target = as_int(x.ctypes.data), as_int(out.ctypes.data)
+    last = np.uint64(max(len(columns) - 1, 0))
+    for first in range(start, stop, SQUARED_ROWS):
+        count = min(SQUARED_ROWS, stop - first)
+        for row in range(np.uint64(first), np.uint64(first + count)):
+            total = row_of(ORIGIN * unit)
+            for at in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
+                prefetch(vectors + columns[min(at + np.uint64(LOOKAHEAD), last)] * ROW_BYTES)
+                odd = load_row(vectors + columns[at] * ROW_BYTES) + row_of(half)
+                total = fma(row_of(values[at]), odd, total)
+            store(target + as_int(row) * ROW_BYTES, fma(total, row_of(1 / unit), row_of(-ORIGIN)))
+        add_squares(target + first * ROW_BYTES, count, digits)
+    return digits
+
+
+@compile_kernel
+def _sparse_fine(
+    starts: Ints,
+    columns: Cells,
+    values: Floats,
+    x: Floats,
+    unit: float,
+    out: Ints,
+    start: int,
+    stop: int,
+) -> None:
+    vectors, target = as_int(x.ctypes.data), as_int(out.ctypes.data)
+    origin, fine_origin = row_of(ORIGIN * unit), row_of(ORIGIN * unit * FINE_UNIT)
+    last = np.uint64(max(len(columns) - 1, 0))
+    for row in range(start, stop):
+        wholes = rests = row_of(0.0)
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            prefetch(vectors + columns[min(at + np.uint64(LOOKAHEAD), last)] * ROW_BYTES)
+            entry, lanes = row_of(values[at]), load_row(vectors + columns[at] * ROW_BYTES)
+            whole, rest = fine_term(entry, lanes, origin, origin + fine_origin)
+            wholes, rests = add_bits(wholes, whole), add_bits(rests, rest)
+        place, count = target + row * ROW_BYTES, starts[row + 1] - starts[row]
+        store(place, subtract_bits(wholes, repeat_bits(count, origin)))
+        store(place + out.strides[0], subtract_bits(rests, repeat_bits(count, fine_origin)))
+
+
+def sparse(matrix: SparseEntries, x: Floats, scaling: Scaling) -> tuple[Floats, Squares]:
+    out = aligned_empty(len(matrix.starts) - 1, PANEL_LANES)
+    return out, total_of(
+        _by_entries(matrix, partial(_sparse, *matrix, x, *_as_floats(scaling), out))
+    )
+
+
+def sparse_fine(matrix: SparseEntries, x: Floats, shift: int) -> Ints:
+    out = aligned_empty(2, len(matrix.starts) - 1, PANEL_LANES).view(np.int64)
+    _by_entries(matrix, partial(_sparse_fine, *matrix, x, math.ldexp(1, shift), out))
+    return out
+
+
+def _by_entries(matrix: SparseEntries, task: Callable[[int, int], Result]) -> list[Result]:
+    """`task` over runs of rows of about equal cost. In a graph, a few rows hold most entries."""
+    starts, rows = matrix.starts, len(matrix.starts) - 1
+    weight = len(matrix.values) + ROW_WEIGHT * rows
+
+    def row_at(done: int) -> int:
+        if done in (0, weight):
+            return rows if done else 0
+        return bisect_left(range(rows), done, key=lambda row: starts.item(row) + ROW_WEIGHT * row)
+
+    return map_rounding_to_nearest(
+        lambda a, b: task(row_at(a), row_at(b)), weight, SPARSE_COST * weight, 1
+    )
+
+
+def _as_floats(scaling: Scaling) -> tuple[float, float]:
+    """What is added to each integer of the panel, and the unit that each term is rounded to."""
+    return math.ldexp(1, -scaling.lift - 1), math.ldexp(1, scaling.shift)
+
+
+def _total(parts: list[Floats]) -> Floats:
+    """Exact, since any of a product's partial sums is an integer below 2^51."""
+    for part in parts[1:]:
+        parts[0] += part
+    return parts[0]
