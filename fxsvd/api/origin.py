@@ -1,5 +1,6 @@
 """What a result records of the call that made it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 from fxsvd.exact.settings import interpret_if_sooner, with_settings
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.kept.matrix import SmallMatrix
 from fxsvd.operators.stack import Stack
 
 Digest = str | Callable[[], str] | None
@@ -44,12 +46,15 @@ class Origin:
 
 def input_digest(given: Operator | Stack) -> Digest:
     """The digest of an operator or a stack, or for a small one a function that finds it."""
-    if isinstance(given, DenseMatrix | Stack) and given.scaled.size <= DEFERRED_ENTRIES:
-        return partial(_later_digest, given.copy())
+    if math.prod(given.shape) <= DEFERRED_ENTRIES:
+        if isinstance(given, SmallMatrix):  # Nobody else holds its integers.
+            return partial(_later_digest, given)
+        if isinstance(given, DenseMatrix | Stack):
+            return partial(_later_digest, given.copy())
     return given.digest()
 
 
 @with_settings
-def _later_digest(given: DenseMatrix | Stack) -> str:
-    interpret_if_sooner(given.scaled.size // ENTRIES_HASHED_FOR_A_PRODUCT)
+def _later_digest(given: Operator | Stack) -> str:
+    interpret_if_sooner(math.prod(given.shape) // ENTRIES_HASHED_FOR_A_PRODUCT)
     return given.digest()

@@ -18,7 +18,7 @@ from fxsvd.numbers.convert import fitting_scale, scaled_from
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.gather import map_entries
 from fxsvd.numbers.reals import exact_ratio, scale_for
-from fxsvd.operators.build import sparse
+from fxsvd.operators.build import as_operator, sparse
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 
@@ -75,7 +75,9 @@ class Entries:
         try:
             if self.places is None:
                 return FxArray.adopt(scaled_from(values, refuse_loss=True))
-            return sparse(values, *self.places, (self.shape[0], self.shape[1]))
+            matrix = as_operator(sparse(values, *self.places, (self.shape[0], self.shape[1])))
+            assert isinstance(matrix, SparseMatrix)
+            return matrix
         except FxOverflowError:
             largest = self._entry(magnitudes(self.values).argmax())
             what = f"{largest}, or a sum of repeated entries," if self.repeats else largest

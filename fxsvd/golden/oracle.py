@@ -63,7 +63,7 @@ def floats(value: Any) -> Any:
         case Product():
             return floats(value.left) @ floats(value.right)
         case Scaled():
-            return floats(value.factor) * floats(value.operand)
+            return float(value.factor) * floats(value.operand)
     return value
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.field import ONE
+from fxsvd.operators.base import Operator
 from fxsvd.operators.build import sparse
-from fxsvd.operators.sparse import SparseMatrix
 
 
 def draws(seed: int, count: int) -> NDArray[np.uint64]:
@@ -58,13 +58,13 @@ def spectrum(shape: list[int], seeds: list[int], values: FxArray) -> FxArray:
     return FxArray.from_scaled(matrix.T if len(seeds) % 2 else matrix)
 
 
-def scattered(shape: list[int], seed: int, bits: int, count: int) -> SparseMatrix:
+def scattered(shape: list[int], seed: int, bits: int, count: int) -> Operator:
     """`count` random entries at random places. Those that share a place are summed."""
     (m, n), values = shape, FxArray.adopt(_signed(seed, count, bits))
     return sparse(values, draws(seed + 1, count) % m, draws(seed + 2, count) % n, (m, n))
 
 
-def laplacian(height: int, width: int) -> SparseMatrix:
+def laplacian(height: int, width: int) -> Operator:
     """The Laplacian of a grid graph, with its nodes in row-major order."""
     nodes = np.arange(height * width).reshape(height, width)
     a = np.append(nodes[:, :-1], nodes[:-1])

@@ -35,7 +35,7 @@ def scaled_from(x: object, *, refuse_loss: bool = False) -> Ints:
     """
     if isinstance(x, OnGrid):
         return np.asarray(x.scaled, np.int64)
-    if isinstance(x, list | tuple) and _are_like_rows(x):
+    if isinstance(x, list | tuple) and are_like_rows(x):
         return np.array([row.scaled for row in x], np.int64)
     values = gathered(x)
     if values.size == 0:
@@ -58,7 +58,7 @@ def from_scaled(scaled: object) -> Ints:
     return _integers(scaled, -LIMIT, LIMIT, Fx.from_scaled).astype(np.int64, order="C")
 
 
-def _are_like_rows(rows: Sequence[Any]) -> bool:
+def are_like_rows(rows: Sequence[Any]) -> bool:
     """Whether `rows` are already on the grid, in one shape, and need only be stacked."""
     on_grid = all(isinstance(row, OnGrid) for row in rows)
     return on_grid and len({getattr(row, "shape", ()) for row in rows}) == 1

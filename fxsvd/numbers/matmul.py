@@ -8,7 +8,7 @@ from fxsvd.errors import FxValueError
 from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.products import exact_product, sparse_multiplier, width_of
 from fxsvd.exact.types import Ints
-from fxsvd.exact.wide import WORD_BITS, WORD_MASK
+from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide, carry
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, out_of_range
 from fxsvd.numbers.gather import map_entries
 from fxsvd.numbers.messages import located, position, range_error
@@ -18,6 +18,8 @@ from fxsvd.numbers.units import nearest
 # Up to this many multiplications, Python's integers do the work and numba is not loaded.
 FEW_PRODUCTS = 1024
 _UNFIT = LIMIT + 1
+# `round_words` needs two spare bits in a word, and a word can be shifted up by ten without a carry.
+_MOST_WORD_SHIFT, _CARRY_ROOM = 50, 10
 
 
 def matmul(a: Any, b: Any) -> Ints:
@@ -87,13 +89,27 @@ def checked(scaled: Ints, what: str, remedy: str = "scale the input down") -> In
     return scaled
 
 
+def words_on_grid(exact: Wide, shift: int) -> Ints:
+    """`round_words` for a shift of any size and sign."""
+    if shift > 0 and 0 < shift % WORD_BITS <= _MOST_WORD_SHIFT:
+        return round_words(exact.words, min(shift, WORD_BITS * (len(exact.words) + 1) + 1))
+    # Multiply by a power of two first, so that the shift ends one place into a word.
+    up = (1 - shift) % WORD_BITS if shift > 0 else min(1 - shift, _UNFIT.bit_length() + 1)
+    words = np.concatenate([exact.words, np.zeros((3, *exact.words.shape[1:]), np.int64)])
+    for step in (*[_CARRY_ROOM] * (up // _CARRY_ROOM), up % _CARRY_ROOM):
+        carry(words)
+        words <<= step
+    carry(words)
+    return words_on_grid(Wide(words), max(shift + up, 1))
+
+
 def round_words(words: Ints, shift: int) -> Ints:
     """A `Wide`'s words over 2^shift, to nearest with ties away from zero.
 
     A result that is outside the range stays outside it, for `checked` to find.
     """
     dropped, bits = divmod(shift, WORD_BITS)
-    assert 0 < bits <= 50
+    assert 0 < bits <= _MOST_WORD_SHIFT
     while len(words) <= dropped:
         words = np.array([*words[:-1], words[-1] & WORD_MASK, words[-1] >> WORD_BITS])
     low, high = words[dropped] & WORD_MASK, words[-1] >> WORD_BITS

@@ -1,5 +1,6 @@
 """What Python's operators mean on an `Operator`."""
 
+from fractions import Fraction
 from numbers import Integral
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.numbers.array import FxArray, asarray
-from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.field import ONE
-from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.gather import gathered
+from fxsvd.numbers.reals import exact_ratio
+from fxsvd.numbers.sparse_operand import is_sparse
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import diagonal, is_sparse, operator
+from fxsvd.operators.build import diagonal, operator
 from fxsvd.operators.composed import MAX_FACTORS, Product, Scaled, Sum
 
 
@@ -42,8 +44,7 @@ def add(left: Any, right: Any) -> Operator:
 def multiply(operand: Any, factor: Any) -> Operator:
     if isinstance(factor, Operator) or is_sparse(factor) or np.ndim(factor) != 0:
         raise FxTypeError("* multiplies an operator by one number; use @ for a matrix product")
-    scaled = int(scaled_from(factor, refuse_loss=True))
-    return Scaled(Fx.from_scaled(scaled), operator(operand))
+    return Scaled(Fraction(*exact_ratio(gathered(factor).item())), operator(operand))
 
 
 def power(base: Operator, exponent: object) -> Operator:

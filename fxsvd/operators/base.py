@@ -127,6 +127,11 @@ class Operator(ABC):
         """`lg` of the size that the roundings inside `times` are relative to, if there are any."""
         return NOTHING
 
+    @property
+    def reach(self) -> int:
+        """`lg` of a matrix's longest row or column, or else of the operator's noise."""
+        return self.noise
+
     def check_cancellation(self, norm: int) -> None:
         """Raise if the roundings between factors would swamp a norm with this `lg`."""
         return

@@ -1,30 +1,38 @@
 """Operators from what callers hold."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fxsvd.errors import FxTypeError, FxValueError
+from fxsvd.errors import FxError, FxTypeError, FxValueError
+from fxsvd.exact.settings import interpret_if_sooner
 from fxsvd.exact.types import Ints
-from fxsvd.numbers.array import FxArray
-from fxsvd.numbers.convert import scaled_from
+from fxsvd.numbers.array import FxArray, asarray
+from fxsvd.numbers.convert import are_like_rows, scaled_from
+from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.gather import gathered
-from fxsvd.numbers.group_sums import scaled_sums
+from fxsvd.numbers.sparse_operand import is_sparse
 from fxsvd.numbers.types import ArrayLike, IntegersLike
+from fxsvd.operators import forms
 from fxsvd.operators.base import Operator
 from fxsvd.operators.budget import DENSE_BYTES, streaming_budget
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.given import GivenDense, GivenSparse, Pattern, check_values, keep_dense
+from fxsvd.operators.kept.matrix import SmallMatrix
+from fxsvd.operators.kept.stack import KeptStack, keep_each
+from fxsvd.operators.kept.values import NotFiniteError
 from fxsvd.operators.mapped import streamed_memmap
-from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stack import Stack
 from fxsvd.operators.stored import check_shape
 from fxsvd.operators.types import MatrixLike
 
-
-def is_sparse(x: object) -> bool:
-    """Whether `x` is a scipy sparse matrix. No such thing exists until scipy is imported."""
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(x))
+# A matrix of up to this many entries is likely to be solved directly.
+SMALL_ENTRIES = 1 << 13
 
 
 def is_dask(x: object) -> bool:
@@ -37,13 +45,12 @@ def is_array(x: object) -> bool:
     return not (isinstance(x, Operator) or is_sparse(x) or is_dask(x) or hasattr(x, "matvec"))
 
 
-def as_operator(A: Any) -> Operator:
-    """`operator`, for use during one call: an `FxArray` is not copied."""
+def as_given(A: Any) -> Operator:
+    """`operator`, for use during one call: nothing is copied, and values are not yet checked."""
     if isinstance(A, Operator):
         return A
     if is_sparse(A):
-        shape, entries = check_shape(A.shape), A.tocoo(copy=False)
-        return sparse(entries.data, entries.row, entries.col, shape)
+        return _from_scipy(A)
     if is_dask(A):
         from fxsvd.operators.cluster.chunks import from_dask
 
@@ -57,7 +64,80 @@ def as_operator(A: Any) -> Operator:
         check_shape(A.shape)  # before a huge array is converted
     if isinstance(A, np.memmap) and (streamed := _streamed(A, None)):
         return streamed
-    return DenseMatrix(dense_input("A", A))
+    values = _dense_values(A)
+    return DenseMatrix(values.scaled) if isinstance(values, FxArray) else GivenDense(values)
+
+
+def as_operator(A: Any) -> Operator:
+    """`as_given`, rounded to the grid."""
+    with _naming("A", A):
+        return forms.rounded(as_given(A))
+
+
+def kept_as_given(A: Any) -> Operator | Stack:
+    """`as_given` with its entries kept, for input that may also be a stack (…, m, n)."""
+    if not is_array(A) or is_mapped(A):
+        return forms.kept(as_given(A))
+    given = _dense_values(A)
+    values, exponent = (given.scaled, -FRACTION_BITS) if isinstance(given, FxArray) else (given, 0)
+    interpret_if_sooner(values.size * min(values.shape[-2:], default=1))
+    try:
+        if values.ndim > 2:
+            return KeptStack(*keep_each(values, exponent))
+        if values.ndim == 2 and values.size <= SMALL_ENTRIES:
+            ints, (own,) = keep_each(values, exponent)
+            return SmallMatrix(ints, int(own))
+        check_shape(values.shape)
+        return keep_dense(values, exponent, hashed=True)
+    except (NotFiniteError, FxError):
+        with _naming("A", A):
+            check_values(values)
+            raise
+
+
+def _dense_values(A: Any) -> FxArray | NDArray[Any]:
+    if isinstance(A, FxArray) or (isinstance(A, list | tuple) and are_like_rows(A)):
+        return asarray(A)
+    if type(A) is np.ndarray:
+        return gathered(A)
+    with _naming("A", A):
+        return gathered(A)
+
+
+def _from_scipy(matrix: Any) -> Operator:
+    shape = check_shape(matrix.shape)
+    if matrix.format == "csc":
+        matrix = matrix.tocsr()  # It adds up no duplicates.
+    if matrix.format == "csr" and _is_canonical(matrix.indptr, matrix.indices, shape[1]):
+        pattern = Pattern(shape, matrix.indptr.astype(np.int64), matrix.indices)
+        return GivenSparse(pattern, gathered(matrix.data))
+    entries = matrix.tocoo(copy=False)
+    pattern, values = _sorted(gathered(entries.data), entries.row, entries.col, shape)
+    if values.dtype == bool and pattern.groups is not None:  # As `toarray` has it.
+        values = np.logical_or.reduceat(values, pattern.groups)
+        pattern = replace(pattern, groups=None)
+    return GivenSparse(pattern, values)
+
+
+def _is_canonical(starts: NDArray[Any], columns: NDArray[Any], width: int) -> bool:
+    """Whether each row's columns ascend within the shape. scipy's own flag can be out of date."""
+    if starts[0] != 0 or starts[-1] != len(columns) or (starts[1:] < starts[:-1]).any():
+        return False
+    ascends = np.ones(len(columns) + 1, bool)
+    np.greater(columns[1:], columns[:-1], out=ascends[1:-1])
+    ascends[starts] = True
+    return bool(ascends.all() and columns.min(initial=0) >= 0 and columns.max(initial=-1) < width)
+
+
+@contextmanager
+def _naming(name: str, x: object) -> Iterator[None]:
+    """An error in nested lists, such as a short row, names the argument."""
+    try:
+        yield
+    except FxValueError as error:
+        if not isinstance(x, list | tuple) or str(error).startswith(f"{name}: "):
+            raise
+        raise type(error)(f"{name}: {error}") from None
 
 
 def rounded_to_grid(A: object) -> Operator | Stack:
@@ -72,13 +152,9 @@ def dense_or_stack(scaled: Ints) -> DenseMatrix | Stack:
 
 
 def dense_input(name: str, x: object) -> Ints:
-    """An argument's scaled integers. An error in nested lists, such as a short row, names it."""
-    try:
+    """An argument's scaled integers."""
+    with _naming(name, x):
         return scaled_from(x, refuse_loss=True)
-    except FxValueError as error:
-        if not isinstance(x, list | tuple):
-            raise
-        raise type(error)(f"{name}: {error}") from None
 
 
 def is_mapped(x: object) -> TypeGuard["np.memmap[Any, Any]"]:
@@ -112,10 +188,6 @@ def operator(A: MatrixLike, *, memory: int | str | None = None) -> Operator:
     ------
     FxValueError
         If `A` is not a finite matrix, or there is a `memory` and `A` is no memmap.
-    FxOverflowError
-        If an entry is outside the range of about ±2^31.
-    FxPrecisionError
-        If the grid would cost `A` over 1% of its norm.
 
     Examples
     --------
@@ -129,10 +201,30 @@ def operator(A: MatrixLike, *, memory: int | str | None = None) -> Operator:
             "memory is the budget for a numpy.memmap of a real matrix, and this is not one; use "
             "numpy.load(path, mmap_mode='r'), or fxsvd.read_matrix(path, memory=...)"
         )
-    return _streamed(A, memory) or as_operator(A.copy() if isinstance(A, FxArray) else A)
+    if isinstance(A, Operator):
+        return A
+    if streamed := _streamed(A, memory):
+        return streamed
+    with _naming("A", A):
+        return _checked_copy(as_given(A))
 
 
-def diagonal(d: ArrayLike) -> SparseMatrix:
+def _checked_copy(matrix: Operator) -> Operator:
+    match matrix:
+        case DenseMatrix():
+            return DenseMatrix(matrix.scaled.copy())
+        case GivenDense():
+            check_values(matrix.values)
+            return GivenDense(matrix.values.copy("K"))
+        case GivenSparse(pattern=pattern):
+            pattern.check(matrix.values)
+            return GivenSparse(
+                replace(pattern, columns=pattern.columns.copy()), matrix.values.copy()
+            )
+    return matrix
+
+
+def diagonal(d: ArrayLike) -> Operator:
     """The operator with `d` on its diagonal.
 
     Parameters
@@ -148,8 +240,6 @@ def diagonal(d: ArrayLike) -> SparseMatrix:
     ------
     FxValueError
         If `d` is not a finite vector.
-    FxOverflowError, FxPrecisionError
-        As `operator` does.
 
     Examples
     --------
@@ -157,16 +247,18 @@ def diagonal(d: ArrayLike) -> SparseMatrix:
     >>> (fxsvd.diagonal([2, 0.5]) @ [1, 1]).to_float()
     array([2. , 0.5])
     """
-    scaled = scaled_from(d, refuse_loss=True)
-    if scaled.ndim != 1:
-        raise FxValueError(f"a diagonal has one dimension, and the shape of d is {scaled.shape}")
-    order = len(scaled)
-    return _compressed(check_shape((order, order)), np.arange(order) * (order + 1), scaled)
+    values = d if isinstance(d, FxArray) else gathered(d)
+    if values.ndim != 1:
+        raise FxValueError(f"a diagonal has one dimension, and the shape of d is {values.shape}")
+    if not isinstance(values, FxArray):
+        check_values(values)
+    places = np.arange((order := len(values)) + 1)
+    return _sparse_matrix(Pattern(check_shape((order, order)), places, places[:-1]), values)
 
 
 def sparse(
     values: ArrayLike, rows: IntegersLike, columns: IntegersLike, shape: tuple[int, int]
-) -> SparseMatrix:
+) -> Operator:
     """The sparse matrix with each value at its row and column.
 
     Parameters
@@ -188,8 +280,6 @@ def sparse(
         If the three lists differ in length, or a place is outside the shape.
     FxTypeError
         If a place is not a whole number.
-    FxOverflowError, FxPrecisionError
-        As `operator` does.
 
     Examples
     --------
@@ -198,24 +288,32 @@ def sparse(
     >>> (A @ [1, 1]).to_float()
     array([0.5, 3. ])
     """
-    m, n = _whole_shape(shape)
-    entries: Any = values if isinstance(values, FxArray) else gathered(values)
-    row, column = _indices("rows", rows, m), _indices("columns", columns, n)
-    if not entries.shape == row.shape == column.shape == (row.size,):
+    entries = values if isinstance(values, FxArray) else gathered(values)
+    return _sparse_matrix(*_sorted(entries, rows, columns, _whole_shape(shape)))
+
+
+def _sparse_matrix(pattern: Pattern, values: FxArray | NDArray[Any]) -> Operator:
+    if isinstance(values, FxArray):
+        return pattern.on_grid(values)
+    pattern.check(values)
+    return GivenSparse(pattern, values.copy())
+
+
+def _sorted(
+    values: Any, rows: object, columns: object, shape: tuple[int, int]
+) -> tuple[Pattern, Any]:
+    """The places as a pattern, and the values in its order."""
+    row, column = _indices("rows", rows, shape[0]), _indices("columns", columns, shape[1])
+    if not values.shape == row.shape == column.shape == (row.size,):
         raise FxValueError(
             "values, rows and columns must be flat and of one length, and their shapes are "
-            f"{entries.shape}, {row.shape} and {column.shape}"
+            f"{values.shape}, {row.shape} and {column.shape}"
         )
-    places = row * n + column
+    places = row * shape[1] + column
     if (places[1:] < places[:-1]).any():
         order = np.argsort(places)
-        places, entries = places[order], entries[order]
-    starts = np.flatnonzero(np.diff(places, prepend=-1))
-    places = places[starts]
-    sums = scaled_sums(
-        entries, starts, refuse_loss=True, index_of=lambda i: divmod(int(places[i]), n)
-    )
-    return _compressed((m, n), places, sums)
+        places, values = places[order], values[order]
+    return Pattern.of(shape, places), values
 
 
 def _whole_shape(shape: object) -> tuple[int, int]:
@@ -235,11 +333,3 @@ def _indices(name: str, given: object, side: int) -> Ints:
             f"{name}[{first}] is {indices.flat[first]}, and the shape allows 0 to {side - 1}"
         )
     return indices.astype(np.int64, copy=False)
-
-
-def _compressed(shape: tuple[int, int], places: Ints, scaled: Ints) -> SparseMatrix:
-    """The matrix with `scaled` at the ascending row-major `places`."""
-    kept = scaled != 0
-    rows, columns = np.divmod(places[kept], max(shape[1], 1))
-    indptr = np.append(0, np.cumsum(np.bincount(rows, minlength=shape[0])))
-    return SparseMatrix(shape, indptr, columns, scaled[kept])

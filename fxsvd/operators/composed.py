@@ -1,6 +1,8 @@
 """Products, sums and multiples of operators. Each stands for the exact real expression."""
 
 import struct
+from collections.abc import Callable
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -9,25 +11,16 @@ from fxsvd.errors import FxPrecisionError, FxValueError
 from fxsvd.exact.block import FULL, Block
 from fxsvd.exact.logarithm import BIT, NOTHING, lg, whole_bits
 from fxsvd.exact.types import Ints
-from fxsvd.numbers.field import FRACTION_BITS
-from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE
 from fxsvd.operators.base import Host, Operator, tagged_digest
 from fxsvd.operators.grid import block_of_columns, log_norms, on_grid
-from fxsvd.operators.stored import StoredMatrix
+from fxsvd.operators.kept.values import kept_scalar
 
 MAX_DEPTH = 100
 MAX_FACTORS = 10_000
 # The accuracy contract allows an error of 2^-46 of an operator's noise. A result is refused if that
 # is over a unit, and also leaves the result fewer than 16 bits.
 WORKING_PRECISION, LEAST_PRECISION = 46 * BIT, 16 * BIT
-
-
-def reach(operator: Operator) -> int:
-    """`lg` of a stored matrix's longest row or column, or of a composed operator's noise."""
-    if not isinstance(operator, StoredMatrix):
-        return operator.noise
-    square = max(operator.largest_square_norm(), operator.T.largest_square_norm())
-    return lg(square, 2 * operator.exponent) // 2
 
 
 def check_cancellation(noise: int, result: int) -> None:
@@ -95,7 +88,7 @@ class Product(Composed):
 
     @cached_property
     def noise(self) -> int:
-        return max(reach(self.left) + reach(self.right), NOTHING)
+        return max(self.left.reach + self.right.reach, NOTHING)
 
     def times(self, block: Block, bits: int) -> Block:
         return self.left.times(self.right.times(block, bits), bits)
@@ -117,7 +110,7 @@ class Sum(Composed):
 
     @cached_property
     def noise(self) -> int:
-        return max(reach(self.left), reach(self.right))
+        return max(self.left.reach, self.right.reach)
 
     def times(self, block: Block, bits: int) -> Block:
         left, right = self.left.times(block, bits), self.right.times(block, bits)
@@ -128,9 +121,17 @@ class Sum(Composed):
 
 
 class Scaled(Composed):
-    def __init__(self, factor: Fx, operand: Operator) -> None:
+    def __init__(self, factor: Fraction, operand: Operator) -> None:
         super().__init__(operand.shape, operand)
         self.factor, self.operand = factor, operand
+
+    @cached_property
+    def dyadic(self) -> tuple[int, int]:
+        """The factor as mantissa·2^exponent: in units if it lies on the grid, or else as kept."""
+        units = self.factor * ONE
+        if units.denominator == 1 and abs(units) <= LIMIT:
+            return units.numerator, -FRACTION_BITS
+        return kept_scalar(self.factor)
 
     @cached_property
     def T(self) -> "Scaled":
@@ -138,13 +139,38 @@ class Scaled(Composed):
 
     @cached_property
     def noise(self) -> int:
-        return max(lg(abs(self.factor.scaled), -FRACTION_BITS) + reach(self.operand), NOTHING)
+        mantissa, exponent = self.dyadic
+        return max(lg(abs(mantissa), exponent) + self.operand.reach, NOTHING)
 
     def times(self, block: Block, bits: int) -> Block:
-        image, factor = self.operand.times(block, bits), self.factor.scaled
-        if factor > 0 and factor.bit_count() == 1:
-            return image.shifted(factor.bit_length() - 1 - FRACTION_BITS)
-        return image.combined(factor, bits=bits).shifted(-FRACTION_BITS)
+        image, (mantissa, exponent) = self.operand.times(block, bits), self.dyadic
+        if mantissa > 0 and mantissa.bit_count() == 1:
+            return image.shifted(mantissa.bit_length() - 1 + exponent)
+        return image.combined(mantissa, bits=bits).shifted(exponent)
 
     def digest(self) -> str:
-        return self._digest_of("fxsvd multiple 1", struct.pack("<q", self.factor.scaled))
+        mantissa, exponent = self.dyadic
+        if exponent == -FRACTION_BITS:
+            return self._digest_of("fxsvd multiple 1", struct.pack("<q", mantissa))
+        return self._digest_of("fxsvd multiple 2", struct.pack("<2q", mantissa, exponent))
+
+
+def rebuilt(
+    operator: Operator,
+    of_matrix: Callable[[Operator], Operator],
+    of_factor: Callable[[Fraction], Fraction] = Fraction,
+) -> Operator:
+    """The same expression with each matrix and scalar changed. What it shares stays shared."""
+    made: dict[int, Operator] = {}
+
+    def make(part: Operator) -> Operator:
+        if id(part) not in made:
+            if isinstance(part, Product | Sum):
+                made[id(part)] = type(part)(make(part.left), make(part.right))
+            elif isinstance(part, Scaled):
+                made[id(part)] = Scaled(of_factor(part.factor), make(part.operand))
+            else:
+                made[id(part)] = of_matrix(part)
+        return made[id(part)]
+
+    return make(operator) if isinstance(operator, Composed) else of_matrix(operator)

@@ -7,6 +7,7 @@ from typing import Self
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.encoding import digest_arrays
+from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
 
 
@@ -28,7 +29,7 @@ class Stack:
         """The same matrices along one axis."""
         return replace(self, scaled=self.scaled.reshape(len(self), *self.shape[-2:]))
 
-    def matrix(self, index: int) -> DenseMatrix:
+    def matrix(self, index: int) -> Operator:
         """One matrix of a flattened stack."""
         return DenseMatrix(self.scaled[index])
 

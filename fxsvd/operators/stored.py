@@ -12,13 +12,14 @@ from fxsvd.errors import FxValueError
 from fxsvd.exact.block import Block
 from fxsvd.exact.factor import Factor, for_kernel
 from fxsvd.exact.interface import Multiplier
+from fxsvd.exact.logarithm import lg
 from fxsvd.exact.products import deep_product, width_of
 from fxsvd.exact.settings import backend_name
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import FRACTION_BITS
-from fxsvd.numbers.matmul import checked, round_words
+from fxsvd.numbers.matmul import checked, words_on_grid
 from fxsvd.operators.base import CompressedRows, Operator, tagged_digest
 
 MAX_SIDE = 1 << 26
@@ -100,7 +101,13 @@ class StoredMatrix(Operator):
     def T(self) -> Self:
         transpose = self._transposed()
         transpose.mask, transpose.nonzeros = self.mask, self.nonzeros
+        transpose.exponent = self.exponent
         return transpose
+
+    @cached_property
+    def reach(self) -> int:
+        square = max(self.largest_square_norm(), self.T.largest_square_norm())
+        return lg(square, 2 * self.exponent) // 2
 
     @cached_property
     def nonzeros(self) -> int:
@@ -138,7 +145,7 @@ class StoredMatrix(Operator):
         return self._multiplier(0).product(for_kernel(x.T), width_of(x)).T
 
     def on_grid(self, x: Ints) -> Ints:
-        return checked(round_words(self.exact_times(x).words, FRACTION_BITS), "the product")
+        return checked(words_on_grid(self.exact_times(x), -self.exponent), "the product")
 
     def exact_gram(self) -> tuple[Wide, int]:
         """The lower triangle of AᵀA, and the exponent of its entries."""

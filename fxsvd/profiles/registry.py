@@ -14,15 +14,29 @@ def _fx1_rules() -> "Rules":
     return Fx1Rules()
 
 
+def _fx2_rules() -> "Rules":
+    from fxsvd.profiles.fx2.rules import Fx2Rules
+
+    return Fx2Rules()
+
+
 def _tru_rules() -> "Rules":
     from fxsvd.profiles.tru.rules import TruRules
 
     return TruRules()
 
 
+FX2 = Profile(
+    name="fx2",
+    summary="is the fastest, and solves the matrix as given",
+    fixed_iterations=False,
+    runs_on_cluster=True,
+    accurate=True,
+    load_rules=_fx2_rules,
+)
 FX1 = Profile(
     name="fx1",
-    summary="is accurate",
+    summary="rounds the matrix to the grid first, and gives the bits of release 0.1.0",
     fixed_iterations=False,
     runs_on_cluster=True,
     accurate=True,
@@ -37,8 +51,8 @@ TRU = Profile(
     load_rules=_tru_rules,
 )
 
-PROFILES = {profile.name: profile for profile in (FX1, TRU)}
-ProfileName = Literal["fx1", "tru-0.1"]
+PROFILES = {profile.name: profile for profile in (FX2, FX1, TRU)}
+ProfileName = Literal["fx2", "fx1", "tru-0.1"]
 
 DEFAULT_PROFILE: ProfileName = "fx1"
 """The profile of an SVD whose caller names none."""

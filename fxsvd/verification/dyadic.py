@@ -15,7 +15,6 @@ from fxsvd.exact.scalar import narrow, wide, wide_product
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import BigInts, Cells, Ints
 from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide
-from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.composed import Product, Scaled, Sum
 from fxsvd.operators.dense import DenseMatrix
@@ -104,7 +103,7 @@ def combine(terms: list[tuple[int, Dyadic]], least_bits: int = 0) -> Dyadic:
 
 def factor_of(matrix: Scaled) -> tuple[int, int]:
     """The integers a and b, of any size, for which the factor is a·2^b."""
-    return matrix.factor.scaled, -FRACTION_BITS
+    return matrix.dyadic
 
 
 def exponents(matrix: Operator) -> list[int]:

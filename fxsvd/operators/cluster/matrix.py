@@ -16,7 +16,7 @@ from fxsvd.operators.base import Operator, PartMaker, unsupported
 from fxsvd.operators.cluster import stripe
 from fxsvd.operators.cluster.block import SpreadBlock
 from fxsvd.operators.cluster.workers import Handle, Workers
-from fxsvd.operators.composed import Product, Scaled, Sum
+from fxsvd.operators.composed import rebuilt
 from fxsvd.operators.stored import Statistics, StoredMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 
@@ -235,17 +235,9 @@ class _DenseTranspose(StripedMatrix):
 
 def on_workers(workers: Workers, operator: Operator) -> Operator:
     """The same operator with every one of its matrices on the workers, each sent once."""
-    sent: dict[int, Operator] = {}
 
-    def send(part: Operator) -> Operator:
-        if id(part) not in sent:
-            if isinstance(part, Product | Sum):
-                sent[id(part)] = type(part)(send(part.left), send(part.right))
-            elif isinstance(part, Scaled):
-                sent[id(part)] = Scaled(part.factor, send(part.operand))
-            else:
-                assert isinstance(part, StoredMatrix)
-                sent[id(part)] = StripedMatrix.holding(workers, part)
-        return sent[id(part)]
+    def send(matrix: Operator) -> Operator:
+        assert isinstance(matrix, StoredMatrix)
+        return StripedMatrix.holding(workers, matrix)
 
-    return send(operator)
+    return rebuilt(operator, send)

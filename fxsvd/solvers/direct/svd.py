@@ -84,12 +84,14 @@ def _leading(matrix: Ints, k: int, unwanted: int) -> tuple[Ints, Ints, int]:
     return block, triples[0, :k], shift
 
 
-def grid_svd(stack: Ints, k: int) -> GridTriples:
+def grid_svd(stack: Ints, k: int, offsets: Ints | None = None) -> GridTriples:
     """The k ≤ min(m, n) leading triples of each matrix in a (batch, m, n) stack, under SC-1.
 
-    Raises `FxOverflowError` if a singular value does not fit the range.
+    A matrix's integers are in units of the grid times 2^offset. Raises `FxOverflowError` if a
+    singular value does not fit the range.
     """
     batch, m, n = stack.shape
+    offsets = np.zeros(batch, np.int64) if offsets is None else offsets
     tall = m > n
     matrices = stack.transpose(0, 2, 1) if tall else stack
     short, long = _sides(m, n)
@@ -101,9 +103,13 @@ def grid_svd(stack: Ints, k: int) -> GridTriples:
         part = slice(start, stop)
         copies, results = np.array(matrices[part], order="C"), (blocks, sigma, residuals)
         if large:
-            done = _solve_large(copies[0], int(tall), *(result[start] for result in results))
+            done = _solve_large(
+                copies[0], int(tall), int(offsets[start]), *(result[start] for result in results)
+            )
         else:
-            done = _solve_stack(copies, int(tall), new_log(short), *(r[part] for r in results))
+            done = _solve_stack(
+                copies, int(tall), offsets[part], new_log(short), *(r[part] for r in results)
+            )
         if start + done < stop:
             which = f" of matrix {start + done}" if batch > 1 else ""
             raise FxOverflowError(
@@ -120,17 +126,19 @@ def grid_svd(stack: Ints, k: int) -> GridTriples:
     return GridTriples(np.ascontiguousarray(u), sigma, np.ascontiguousarray(v), residuals)
 
 
-def _solve_large(matrix: Ints, tall: int, block: Ints, sigma: Ints, residuals: Ints) -> int:
+def _solve_large(
+    matrix: Ints, tall: int, offset: int, block: Ints, sigma: Ints, residuals: Ints
+) -> int:
     """`_solve_stack` for one matrix, with its vectors shared among the threads."""
     k = len(sigma)
     found, values, shift = _leading(matrix, k, NEITHER)
-    if k > 0 and not _fits_range(int(values[0]), shift):
+    if k > 0 and not _fits_range(int(values[0]), min(shift + offset, 63)):
         return 0
 
     def task(start: int, stop: int) -> None:
         part = slice(start, stop)
         columns = np.array(found[:, part], order="C")
-        _finish(matrix, tall, columns, values[part], shift, sigma[part], residuals[part])
+        _finish(matrix, tall, offset, columns, values[part], shift, sigma[part], residuals[part])
         block[:, part] = columns
 
     map_ranges(task, k, 4 * k * matrix.size)
@@ -230,6 +238,7 @@ def vectors(
 def finish(
     matrix: Cells,
     tall: int,
+    offset: int,
     block: Cells,
     values: Cells,
     shift: int,
@@ -241,8 +250,8 @@ def finish(
     round_to_grid(block)
     fix_signs(block, short * tall, short + long * tall, SC1)
     for j in range(len(sigma)):
-        sigma[j] = rescale(values[j], -shift)
-        residuals[j] = _residual(matrix, block, j, sigma[j])
+        sigma[j] = rescale(values[j], -min(shift + offset, 63))
+        residuals[j] = _residual(matrix, offset, block, j, sigma[j])
 
 
 _factor, _vectors, _finish = kernel(factor), kernel(vectors), kernel(finish)
@@ -252,7 +261,13 @@ _fits_range = kernel(fits_range)
 
 @kernel
 def _solve_stack(
-    stack: Cells, tall: int, log: Cells, blocks: Cells, sigma: Cells, residuals: Cells
+    stack: Cells,
+    tall: int,
+    offsets: Cells,
+    log: Cells,
+    blocks: Cells,
+    sigma: Cells,
+    residuals: Cells,
 ) -> int:
     """Solve the matrices in turn; return how many were done before one overflowed."""
     batch, short, long = stack.shape
@@ -261,27 +276,32 @@ def _solve_stack(
     for index in range(batch):
         matrix, block, work = stack[index], blocks[index], scratch((short, padded(long)))
         shift, count = factor(matrix, work, reflections, log, triples, NEITHER)
-        if k > 0 and not fits_range(triples[0, 0], shift):
+        offset = offsets[index]
+        if k > 0 and not fits_range(triples[0, 0], min(shift + offset, 63)):
             return index
         vectors(work, reflections, log[:count], triples, NEITHER, block, 0, k)
-        finish(matrix, tall, block, triples[0], shift, sigma[index], residuals[index])
+        finish(matrix, tall, offset, block, triples[0], shift, sigma[index], residuals[index])
     return int(batch)
 
 
-def _residual(matrix: Cells, block: Cells, column: int, sigma: int) -> int:
+def _residual(matrix: Cells, offset: int, block: Cells, column: int, sigma: int) -> int:
     """The larger of a triple's two residual norms, from entries rounded to 1/256 unit."""
     short, long = matrix.shape
+    # Only a matrix of zeros has an offset above the cut and a σ₁ in range.
+    up, down = min(max(offset, 0), 63), min(max(-offset, 0), 127)
     left = right = wide(0)
     for i in range(short):
-        total = -wide_product(sigma, block[i, column])
+        total = wide(0)
         for j in range(long):
             total += wide_product(matrix[i, j], block[short + j, column])
-        entry = round_shift(total, 24)
+        entry = round_shift((total << up >> down) - wide_product(sigma, block[i, column]), 24)
         left += wide_product(entry, entry)
     for j in range(long):
-        total = -wide_product(sigma, block[short + j, column])
+        total = wide(0)
         for i in range(short):
             total += wide_product(matrix[i, j], block[i, column])
-        entry = round_shift(total, 24)
+        entry = round_shift(
+            (total << up >> down) - wide_product(sigma, block[short + j, column]), 24
+        )
         right += wide_product(entry, entry)
     return (root(left if left > right else right) + 255) >> 8

@@ -68,35 +68,51 @@ def diagonalize_bands(bands: Cells, log: Cells, ends: Cells) -> None:
     """Leave the eigenvalues on the diagonal. No rotation after `ends[i]` touches row i or later."""
     count = 0
     for last in range(bands.shape[1] - 1, -1, -1):
-        while True:
-            first = last
-            while first > 0 and abs(bands[1, first - 1]) > NEGLIGIBLE:
-                first -= 1
-            if first > 0:
-                bands[1, first - 1] = 0
-            if first == last:
-                break
-            check_room(log, count + last - first)
-            _sweep(bands, first, last, log, count)
-            count += last - first
-        ends[last] = count
+        ends[last] = count = deflate(bands, last, log, count)
 
 
-def _sweep(bands: Cells, first: int, last: int, log: Cells, count: int) -> None:
-    """One QR step with Wilkinson's shift, or the closed form for a block of two.
+def deflate(bands: Cells, last: int, log: Cells, count: int) -> int:
+    """Sweep until row `last` holds an eigenvalue. Returns the log's new length."""
+    first = split_above(bands, last)
+    while first < last:
+        check_room(log, count + last - first)
+        _wilkinson_sweep(bands, first, last, log, count)
+        count += last - first
+        first = split_above(bands, last)
+    return count
+
+
+def split_above(bands: Cells, last: int) -> int:
+    """The first row of the block that ends at `last`. The entry above the block becomes zero."""
+    first = last
+    while first > 0 and abs(bands[1, first - 1]) > NEGLIGIBLE:
+        first -= 1
+    if first > 0:
+        bands[1, first - 1] = 0
+    return first
+
+
+def _wilkinson_sweep(bands: Cells, first: int, last: int, log: Cells, count: int) -> None:
+    """One QR step with Wilkinson's shift, or the closed form for a block of two."""
+    x, y, move = split_pair(bands[0, last - 1], bands[1, last - 1], bands[0, last])
+    shift = bands[0, last] - move
+    if last - first > 1:
+        sweep(bands, first, last, shift, log, count)
+        return
+    log[count, 0], log[count, 1] = first, last
+    log[count, 2], log[count, 3], _ = direction(x, y)
+    bands[0, first] += move
+    bands[0, last], bands[1, first] = shift, 0
+
+
+def sweep(bands: Cells, first: int, last: int, shift: int, log: Cells, count: int) -> None:
+    """One QR step on rows `first` to `last`.
 
     The shift is subtracted from each entry as the sweep reaches it. Chasing it in a bulge would
     be equal in exact arithmetic, but in fixed point a small entry would wipe the bulge out.
     """
     for i in range(first, last):
         log[count + i - first, 0], log[count + i - first, 1] = i, i + 1
-    x, y, move = split_pair(bands[0, last - 1], bands[1, last - 1], bands[0, last])
-    shift = bands[0, last] - move
-    if last - first == 1:
-        log[count, 2], log[count, 3], _ = direction(x, y)
-        bands[0, first] += move
-        bands[0, last], bands[1, first] = shift, 0
-        return
     pivot = corner = bands[0, first] - shift
     cosine, sine = WORKING_ONE, 0
     for i in range(first, last):

@@ -1,0 +1,206 @@
+"""A caller's matrix with no value changed, from which each profile takes its own form."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fxsvd.errors import FxError, FxOverflowError
+from fxsvd.exact.block import Block
+from fxsvd.exact.types import Ints
+from fxsvd.numbers.convert import scaled_from
+from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.numbers.group_sums import scaled_sums
+from fxsvd.numbers.messages import located, position
+from fxsvd.numbers.reals import rounded
+from fxsvd.operators.base import Operator
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.kept.dense import DenseStorage
+from fxsvd.operators.kept.matrix import KeptMatrix
+from fxsvd.operators.kept.sparse import SparseStorage
+from fxsvd.operators.kept.values import NotFiniteError, Words, as_words, group_words
+from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.stored import StoredMatrix, check_shape
+
+
+class GivenMatrix(Operator):
+    """Its two forms are made when they are first needed, and each refuses what it cannot hold."""
+
+    @abstractmethod
+    def keep(self, hashed: bool = False) -> KeptMatrix:
+        """To 2^-51 of the largest entry. `hashed` says that its digest will be wanted."""
+
+    @abstractmethod
+    def round(self) -> StoredMatrix:
+        """On the grid."""
+
+    @cached_property
+    def kept(self) -> KeptMatrix:
+        return self.keep()
+
+    @cached_property
+    def rounded(self) -> StoredMatrix:
+        return self.round()
+
+    @cached_property
+    def _finer(self) -> StoredMatrix:
+        """What `@` multiplies by: the kept form, unless the grid is finer for such large entries.
+
+        A matrix that lies on the grid therefore loses nothing.
+        """
+        if self.kept.exponent > -FRACTION_BITS and self.kept.nonzeros:
+            try:
+                return self.rounded
+            except FxOverflowError:
+                pass
+        return self.kept.exact
+
+    @cached_property
+    def T(self) -> "GivenMatrix":
+        return _Transposed(self)
+
+    @property
+    def nonzeros(self) -> int:
+        return self._finer.nonzeros
+
+    @property
+    def reach(self) -> int:
+        return self._finer.reach
+
+    def times(self, block: Block, bits: int) -> Block:
+        return self._finer.times(block, bits)
+
+    def on_grid(self, x: Ints) -> Ints:
+        return self._finer.on_grid(x)
+
+    def digest(self) -> str:
+        return self.kept.digest()
+
+
+class _Transposed(GivenMatrix):
+    def __init__(self, original: GivenMatrix) -> None:
+        self._original, self.shape = original, original.shape[::-1]
+
+    def keep(self, hashed: bool = False) -> KeptMatrix:
+        return self._original.kept.T
+
+    def round(self) -> StoredMatrix:
+        return self._original.rounded.T
+
+
+class GivenDense(GivenMatrix):
+    """`values` are not copied, and must not change afterwards."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.values, self.shape = values, check_shape(values.shape)
+
+    def keep(self, hashed: bool = False) -> KeptMatrix:
+        return keep_dense(self.values, 0, hashed)
+
+    def round(self) -> DenseMatrix:
+        return DenseMatrix(scaled_from(self.values, refuse_loss=True))
+
+
+def keep_dense(values: NDArray[Any], exponent: int, hashed: bool = False) -> KeptMatrix:
+    """The matrix values·2^exponent, in any layout."""
+    by_columns = values.flags.f_contiguous and not values.flags.c_contiguous
+    try:
+        words = as_words(values.T if by_columns else values, exponent)
+        unit = words.kept_exponent()
+    except (NotFiniteError, FxError):
+        check_values(values)
+        raise
+    matrix = KeptMatrix(DenseStorage.of(words, unit, hashed and not by_columns), unit)
+    return matrix.T if by_columns else matrix
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """The places of a sparse matrix, as compressed rows with each row's columns ascending."""
+
+    shape: tuple[int, int]
+    starts: Ints
+    columns: NDArray[np.integer[Any]]
+    groups: Ints | None = None
+    """If several values share a place, where each place's values start."""
+
+    @staticmethod
+    def of(shape: tuple[int, int], places: Ints) -> "Pattern":
+        """From ascending row-major places, which may repeat."""
+        groups = np.flatnonzero(np.diff(places, prepend=-1))
+        rows, columns = np.divmod(places[groups], max(shape[1], 1))
+        starts = np.append(0, np.cumsum(np.bincount(rows, minlength=shape[0])))
+        return Pattern(shape, starts, columns, groups if len(groups) < len(places) else None)
+
+    def index_of(self, place: int) -> tuple[int, int]:
+        return int(np.searchsorted(self.starts, place, "right")) - 1, int(self.columns[place])
+
+    def on_grid(self, values: Any) -> SparseMatrix:
+        """The matrix of these values, with each place's sum rounded to the grid once."""
+        groups = np.arange(len(values)) if self.groups is None else self.groups
+        sums = scaled_sums(values, groups, refuse_loss=True, index_of=self.index_of)
+        starts = np.append(0, np.cumsum(nonzero := sums != 0))[self.starts]
+        columns = self.columns[nonzero].astype(np.int64, copy=False)
+        return SparseMatrix(self.shape, starts, columns, sums[nonzero])
+
+    def keep(self, values: NDArray[Any], exponent: int) -> KeptMatrix:
+        """The matrix of values·2^exponent, with each place's sum rounded once."""
+        try:
+            words: Words = (
+                as_words(values, exponent)
+                if self.groups is None
+                else group_words(values, self.groups, exponent)
+            )
+            unit = words.kept_exponent()
+        except (NotFiniteError, FxError):
+            self.check(values)
+            raise
+        return KeptMatrix(
+            SparseStorage.of(self.shape, self.starts, self.columns, words, unit), unit
+        )
+
+    def check(self, values: NDArray[Any]) -> None:
+        """`check_values`, with an error that gives the row and column."""
+        if fault := _first_fault(values):
+            index, error = fault
+            if self.groups is not None:
+                index = int(np.searchsorted(self.groups, index, "right")) - 1
+            raise located(error, self.index_of(index))
+
+
+class GivenSparse(GivenMatrix):
+    """`values` are not copied, and must not change afterwards."""
+
+    def __init__(self, pattern: Pattern, values: NDArray[Any]) -> None:
+        self.pattern, self.values, self.shape = pattern, values, pattern.shape
+
+    @property
+    def all_sparse(self) -> bool:
+        return True
+
+    def keep(self, hashed: bool = False) -> KeptMatrix:
+        return self.pattern.keep(self.values, 0)
+
+    def round(self) -> SparseMatrix:
+        return self.pattern.on_grid(self.values)
+
+
+def check_values(values: NDArray[Any]) -> None:
+    """Refuse anything that is not a finite real number, and say where it is."""
+    if fault := _first_fault(values):
+        raise located(fault[1], position(fault[0], values.shape))
+
+
+def _first_fault(values: NDArray[Any]) -> tuple[int, FxError] | None:
+    suspects: Any = range(values.size) if values.dtype.kind == "O" else ()
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        suspects = [int(finite.argmin())]
+    for index in suspects:
+        try:
+            rounded(values.flat[index])
+        except FxError as error:
+            return index, error
+    return None

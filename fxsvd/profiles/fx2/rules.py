@@ -1,0 +1,155 @@
+"""The `fx2` SVD: input as given, and block Lanczos under the driver (specs/fx2.md)."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from fxsvd.errors import FxPrecisionError
+from fxsvd.exact.logarithm import BIT, lg, whole_bits
+from fxsvd.exact.panel_interface import PANEL_LANES
+from fxsvd.exact.settings import settings
+from fxsvd.exact.types import Ints
+from fxsvd.exact.weights import scaled
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT
+from fxsvd.numbers.messages import located, position, range_error
+from fxsvd.operators.base import Entries, Operator
+from fxsvd.operators.build import kept_as_given
+from fxsvd.operators.callback import Callbacks
+from fxsvd.operators.composed import WORKING_PRECISION
+from fxsvd.operators.grid import MOVE_BITS
+from fxsvd.operators.kept.stack import KeptStack
+from fxsvd.operators.kept.values import times_power
+from fxsvd.operators.stack import Stack
+from fxsvd.profiles.fx1.probe import probe
+from fxsvd.profiles.fx2.locked import on_grid
+from fxsvd.profiles.fx2.schedule import capacity_for
+from fxsvd.profiles.fx2.search import Search
+from fxsvd.profiles.rules import Rules
+from fxsvd.solvers import driver
+from fxsvd.solvers.direct.arithmetic import MAX_SIDE
+from fxsvd.solvers.direct.svd import GridTriples, grid_svd, leading_triples
+from fxsvd.solvers.driver import Method, Solution
+from fxsvd.solvers.memory import BlockNeed
+from fxsvd.solvers.progress import Watcher
+from fxsvd.solvers.start import StartVectors
+
+# Up to long·short² = (k + 2)·DIRECT_WORK, bidiagonalizing costs no more than Lanczos's overheads.
+DIRECT_WORK, MOST_DIRECT_WORK = 1 << 18, 1 << 23
+# Lanczos on fewer entries is mostly Python, and threads would only wait for each other.
+LEAST_SHARED_ENTRIES = 1 << 16
+# The grid may cost σ₁ one part in this many. Half a unit is within that from SAFE_UNITS up.
+LOSS_PARTS, SAFE_UNITS = 100, 51
+
+
+class BlockLanczos(Method):
+    default_iters = 100
+
+    def goes_direct(self, m: int, n: int, k: int) -> bool:
+        """Whether the matrix is small, or the basis would be about as large as the matrix."""
+        short, long = min(m, n), max(m, n)
+        mostly_wanted = 3 * k > short and long <= 2 * short
+        is_small = long * short * short <= min((k + 2) * DIRECT_WORK, MOST_DIRECT_WORK)
+        return long <= MAX_SIDE and (is_small or mostly_wanted)
+
+    def solve_directly(self, entries: Entries, k: int) -> GridTriples:
+        matrix = entries.dense_rows(0, entries.shape[0])[None]
+        u, sigma, v, residuals = _direct(
+            matrix, np.array([entries.exponent + FRACTION_BITS]), k, ()
+        )
+        return GridTriples(u[0], sigma[0], v[0], residuals[0])
+
+    def start_key(self, matrix: Operator) -> str:
+        return matrix.digest()
+
+    def memory_need(self, m: int, n: int, k: int) -> BlockNeed:
+        # A basis must have room for half as many vectors again as it keeps.
+        capacity = capacity_for(k, n)
+        return BlockNeed(PANEL_LANES, n * min(capacity, 2 * k) + m * k, min(k + k // 2, n))
+
+    def iterate(
+        self, matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher
+    ) -> Solution:
+        search = Search(matrix, k, iters, StartVectors(start.key), watcher)
+        converged = search.find()
+        locked, exponent = search.locked, search.contract.exponent
+        chosen = sorted(range(len(locked)), key=lambda j: -locked.sigmas[j])[:k]
+        sigma = _values_on_grid(matrix, [locked.sigmas[j] for j in chosen], exponent)
+        places, (m, n) = [locked.places[j] for j in chosen], matrix.shape
+        (u, u_moved), (v, v_moved) = (
+            on_grid(locked.left, m, places),
+            on_grid(locked.right, n, places),
+        )
+        # Rounding one vector by δ adds at most σ₁·δ to one residual and σ·δ to the other.
+        bounds = [
+            (sigma[0] * max(a, b) + value * min(a, b) >> FRACTION_BITS + MOVE_BITS)
+            + scaled(locked.residuals[j], exponent + FRACTION_BITS)
+            + 2
+            for j, value, a, b in zip(chosen, sigma, u_moved, v_moved, strict=True)
+        ]
+        triples = GridTriples(u, np.array(sigma), v, np.array([min(b, LIMIT) for b in bounds]))
+        return Solution(triples, converged, search.cycle)
+
+
+def _values_on_grid(matrix: Operator, sigmas: list[int], exponent: int) -> list[int]:
+    """Descending values, in multiples of 2^exponent, as units of the grid."""
+    top = lg(sigmas[0], exponent)
+    matrix.check_cancellation(top)
+    # What is no more than an operator's own roundings may well be zero.
+    if top > matrix.noise - WORKING_PRECISION and top < (8 - FRACTION_BITS) * BIT:
+        _check_loss(times_power(sigmas[0], exponent))
+    values = [scaled(sigma, exponent + FRACTION_BITS + 1) + 1 >> 1 for sigma in sigmas]
+    if values[0] > LIMIT:
+        excess = (values[0] // (LIMIT + 1)).bit_length()
+        raise range_error("the largest singular value", f"multiply the matrix by 2**-{excess}")
+    return values
+
+
+def _direct(stack: Ints, offsets: Ints, k: int, outer: tuple[int, ...]) -> GridTriples:
+    """`grid_svd`, with the rule on loss. An error gives its matrix's index in the shape `outer`."""
+    triples = grid_svd(stack, k, offsets)
+    if min(triples.sigma[:, 0].tolist()) < SAFE_UNITS:
+        for index in np.flatnonzero((triples.sigma[:, 0] < SAFE_UNITS) & stack.any(axis=(1, 2))):
+            _, (top,), _, shift = leading_triples(stack[index], 1, want_left=False)
+            try:
+                _check_loss(times_power(int(top), shift + int(offsets[index]) - FRACTION_BITS))
+            except FxPrecisionError as error:
+                raise located(error, position(index, outer)) from None
+    return triples
+
+
+def _check_loss(top: Fraction) -> None:
+    """Refuse a σ₁ of which the grid would lose over 1%."""
+    units = top * (1 << FRACTION_BITS)
+    if LOSS_PARTS * (loss := abs(math.floor(units + Fraction(1, 2)) - units)) > units:
+        bits = whole_bits(lg(top.numerator) - lg(top.denominator))
+        raise FxPrecisionError(
+            f"the largest singular value is about 2**{bits}, and the grid of 2**-32 would lose "
+            f"{math.ceil(100 * loss / units)}% of it; multiply the matrix by 2**{-bits}"
+        )
+
+
+class Fx2Rules(Rules):
+    method = BlockLanczos()
+
+    def matrix_from(self, A: object) -> Operator | Stack:
+        return kept_as_given(A)
+
+    def prepare_callbacks(self, matrix: Callbacks) -> None:
+        probe(matrix)
+
+    def solve(self, matrix: Operator, k: int, iters: int | None, watcher: Watcher) -> Solution:
+        return driver.solve(self.method, matrix, k, iters, watcher)
+
+    def solve_stack(self, stack: Stack, k: int, iters: int | None) -> Solution:
+        m, n = stack.shape[-2:]
+        in_turn = m * n < LEAST_SHARED_ENTRIES and not self.method.goes_direct(m, n, k)
+        with settings(threads=1 if in_turn else None):
+            return super().solve_stack(stack, k, iters)
+
+    def solve_together(self, stack: Stack, k: int) -> GridTriples | None:
+        assert isinstance(stack, KeptStack)
+        count, m, n = stack.shape
+        if not self.method.goes_direct(m, n, k):
+            return None
+        return _direct(stack.scaled, stack.exponents + FRACTION_BITS, k, (count,))

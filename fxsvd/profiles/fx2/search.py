@@ -1,0 +1,256 @@
+"""Runs of Lanczos, each on the complement of what the earlier ones locked (specs/fx2.md)."""
+
+import hashlib
+import math
+from typing import NamedTuple
+
+from fxsvd.exact.logarithm import BIT, whole_bits
+from fxsvd.exact.panel import Panel
+from fxsvd.exact.panel_interface import PANEL_LANES
+from fxsvd.exact.weights import scaled
+from fxsvd.operators.base import Operator
+from fxsvd.profiles.fx2.filter import (
+    LEAST_DEGREE,
+    MOST_DEGREE,
+    PLACES,
+    WHOLE,
+    Filtered,
+    Polynomial,
+    is_apart,
+    least_polynomial,
+)
+from fxsvd.profiles.fx2.gram import Products
+from fxsvd.profiles.fx2.lanczos import Run
+from fxsvd.profiles.fx2.locked import Locked
+from fxsvd.profiles.fx2.projected import Ritz
+from fxsvd.profiles.fx2.schedule import (
+    LEAST_CAPACITY,
+    Schedule,
+    Work,
+    capacity_for,
+    kept_at_restart,
+)
+from fxsvd.profiles.fx2.tolerance import BASIS_NOISE_BITS, Contract, Estimate, Verdict
+from fxsvd.solvers.progress import Progress, Watcher
+from fxsvd.solvers.start import StartVectors
+
+# A test finds this many values past those that it wants, to see clusters and to place an edge.
+FURTHER_VALUES = PANEL_LANES + 1
+# Cycle c allows 2^min(c, LAST_DOUBLING)·CYCLE_PRODUCTS·(k + 8) products with G.
+CYCLE_PRODUCTS, LAST_DOUBLING = 4, 8
+# A run is tested at once if its last image left this many bits less than its largest.
+COLLAPSE_BITS = 18
+# A hunt for copies puts its edge at this many values below them.
+HUNT_DEPTH = 2 * PANEL_LANES
+# The next run takes fine products if plain ones could not lock values this many bits below its top.
+LEAST_SPREAD_BITS = 4
+
+
+class Plan(NamedTuple):
+    """How a run takes its products."""
+
+    deflated: bool = False
+    fine: bool = False
+    polynomial: Polynomial | None = None
+    hunting: bool = False
+    """Whether it looks only for more copies of a value."""
+
+
+class Test(NamedTuple):
+    ritz: Ritz
+    estimates: list[Estimate]
+    sigmas: list[int]
+    """Those of the estimates, and some further ones."""
+    verdict: Verdict
+
+
+class Search:
+    """Looks for the k leading triples of a matrix that is no wider than it is tall."""
+
+    def __init__(
+        self, matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher
+    ) -> None:
+        self._k, self._n, self._iters = k, matrix.shape[1], max(iters, 1)
+        self._start, self._watcher = start, watcher
+        self.contract, self._products = Contract.of(matrix, k), Products(matrix, k)
+        shape = (self._n, self._n) if self._products.forms_gram else matrix.shape
+        self._work = Work.of(shape, self._n**2 if self._products.forms_gram else matrix.nonzeros)
+        self.locked = Locked(matrix.shape, self.contract.exponent)
+        self._most_degree = MOST_DEGREE
+        self.cycle, self._products_left = 1, self._products_in(1)
+
+    def find(self) -> bool:
+        """Lock at least k triples. Returns whether they converged."""
+        plan, first, converged = Plan(), None, True
+        while True:
+            run, test, better = self._follow(plan, first)
+            verdict, first = test.verdict, None
+            count = 0 if better and not better.hunting else verdict.converged
+            if self._exhausted and count < verdict.wanted:
+                count, converged, better = verdict.wanted, False, None
+            if count:
+                right, squares = run.vectors(test.ritz, count)
+            else:
+                # The next run takes its products in another way, and starts from what this found.
+                first = run.blend(test.ritz, PANEL_LANES if better and better.hunting else None)
+            del run  # Its basis is the largest thing in memory.
+            if count:
+                residuals = [self._residual_in_m(estimate) for estimate in test.estimates[:count]]
+                self.locked.add(right, squares, residuals, self._products.forward, self._start)
+            settled = count == verdict.wanted and verdict.reaches_k and verdict.cluster is None
+            if settled or len(self.locked) == self._n:
+                return converged
+            if self._exhausted and len(self.locked) >= self._k:
+                return False
+            plan = better or self._next_plan(plan, test, count)
+
+    def _follow(self, plan: Plan, first: Panel | None) -> tuple[Run, Test, Plan | None]:
+        """Run until there is something to lock, or a plan that would serve better."""
+        locked, dimension = self.locked, self._n - len(self.locked)
+        # After a first run, copies of a locked value may yet displace as many as a panel holds.
+        pairs = max(self._k - len(locked), 0) + PANEL_LANES * bool(locked)
+        pairs = min(PANEL_LANES if plan.hunting else pairs, dimension)
+        gram = self._products.gram(locked.left if plan.deflated else locked.left[:0], plan.fine)
+        operator = gram if plan.polynomial is None else Filtered(gram, plan.polynomial)
+        capacity = capacity_for(pairs, self._n)
+        run = Run(operator, self._n, locked.right, dimension, capacity, self._start, first)
+        schedule = Schedule(self._work, pairs, operator.degree)
+        while True:
+            run.step()
+            self._count_products(PANEL_LANES * operator.degree)
+            stopping = run.complete or (self._exhausted and run.order >= pairs)
+            collapsed = run.steps > 2 and run.coupling < run.top - COLLAPSE_BITS * BIT
+            due = run.steps >= schedule.due or run.full or collapsed
+            if not stopping and (run.almost_complete or not due):
+                continue
+            restarting = run.full and not run.complete
+            test = self._test(
+                run, plan, pairs, kept_at_restart(pairs, capacity) if restarting else 0
+            )
+            if stopping or test.verdict.converged == test.verdict.lockable:
+                return run, test, None
+            if (cluster := test.verdict.cluster) is not None:
+                if test.verdict.converged >= cluster + PANEL_LANES:
+                    return run, test, None
+                # The cluster's other copies may displace most of what this run is working on.
+                early = pairs > 2 * PANEL_LANES and test.verdict.converged >= cluster
+                if early and (hunt := self._hunt(plan, test, cluster)).hunting:
+                    return run, test, hunt
+            if restarting:
+                if polynomial := self._better_polynomial(plan, test):
+                    return run, test, plan._replace(polynomial=polynomial, hunting=False)
+                run.restart(test.ritz)
+            schedule.after_test(run.steps, run.order, test.verdict)
+
+    def _test(self, run: Run, plan: Plan, pairs: int, kept: int) -> Test:
+        ritz = run.ritz(max(pairs + FURTHER_VALUES, kept), max(pairs, kept))
+        sigmas, estimates = self._in_terms_of_m(run, ritz, plan.polynomial, pairs)
+        locked = sorted(self.locked.sigmas, reverse=True)
+        verdict = self.contract.judge(estimates, sigmas[len(estimates) :], locked, plan.fine)
+        if self._watcher is not None:
+            met = min(len(locked) + verdict.met, self._k)
+            self._watcher(Progress(self.cycle, met, self._k, run.order, lambda: _digest(ritz)))
+        return Test(ritz, estimates, sigmas, verdict)
+
+    def _in_terms_of_m(
+        self, run: Run, ritz: Ritz, polynomial: Polynomial | None, pairs: int
+    ) -> tuple[list[int], list[Estimate]]:
+        """Every σ, and the estimates of the first `pairs`."""
+        unit = 2 * self.contract.exponent if polynomial is None else -PLACES
+        values = [scaled(max(value, 0), ritz.exponent - unit) for value in ritz.values]
+        residuals = [scaled(size, ritz.exponent - unit) for size in ritz.residuals[:pairs]]
+        own = values[0] * self.contract.rounding >> BASIS_NOISE_BITS
+        noise = max(
+            own,
+            scaled(ritz.noise, ritz.exponent - unit),
+            scaled(1, whole_bits(run.operator.noise) - unit),
+            1,
+        )
+        if polynomial is None:
+            sigmas = [math.isqrt(value) for value in values]
+            return sigmas, [Estimate(s, r, noise) for s, r in zip(sigmas, residuals, strict=False)]
+        thetas = [polynomial.preimage(value, 2 * self.contract.exponent) for value in values]
+        sigmas, estimates = [math.isqrt(theta) for theta in thetas], []
+        for sigma, theta, value, residual in zip(sigmas, thetas, values, residuals, strict=False):
+            # The polynomial is convex above the edge and at most 1 below it, so an error's
+            # residual in G is at most θ / (p − 1) times its residual here.
+            lead = max(value - WHOLE, WHOLE)
+            resolved = value >= 2 * WHOLE
+            estimates.append(
+                Estimate(sigma, residual * theta // lead, (noise * theta // lead + 1) * resolved)
+            )
+        return sigmas, estimates
+
+    def _residual_in_m(self, estimate: Estimate) -> int:
+        """A bound on ‖Mᵀu − σv‖. Where σ is too small to divide by, the pair is all error."""
+        size = max(estimate.residual, estimate.noise)
+        return size // max(estimate.sigma, math.isqrt(size), 1)
+
+    def _next_plan(self, plan: Plan, test: Test, count: int) -> Plan:
+        """How to go on after a run has locked `count` pairs."""
+        if count == 0:
+            if plan.polynomial is None:
+                return plan._replace(fine=True, hunting=False)
+            # Nothing stood above the edge. Unless the last copy has gone, the filter was too sharp.
+            if not plan.hunting:
+                self._most_degree = plan.polynomial.degree // LEAST_DEGREE
+            return Plan(plan.deflated, plan.fine)
+        if (cluster := test.verdict.cluster) is not None and cluster < count:
+            return plan if plan.hunting else self._hunt(plan, test, cluster)
+        if plan.hunting:
+            return Plan(plan.deflated, plan.fine)
+        sought = test.sigmas[count] if count < len(test.sigmas) else 0
+        # A product's noise goes as the length of its image.
+        noise = test.estimates[0].noise * sought // max(test.sigmas[0], 1)
+        floor = self.contract.floor(max(self.locked.sigmas))
+        coarse = noise > self.contract.residual_limit(sought >> LEAST_SPREAD_BITS, floor)
+        return Plan(self._must_deflate(plan, sought), plan.fine or (plan.deflated and coarse))
+
+    def _must_deflate(self, plan: Plan, sought: int) -> bool:
+        return plan.deflated or max(self.locked.sigmas, default=0) > 2 * sought
+
+    def _hunt(self, plan: Plan, test: Test, cluster: int) -> Plan:
+        """The plan that looks for more copies of a cluster's value."""
+        sought = test.sigmas[cluster]
+        plan = Plan(self._must_deflate(plan, sought) or test.sigmas[0] > 2 * sought, plan.fine)
+        # Lanczos soon disposes of the next few values, so the edge goes below them.
+        lower = [sigma for sigma in test.sigmas if is_apart(sigma, sought)][:HUNT_DEPTH]
+        top = sought if plan.deflated else max([test.sigmas[0], *self.locked.sigmas])
+        polynomial = self._polynomial(top, sought, lower[-1]) if lower else None
+        return plan._replace(polynomial=polynomial, hunting=polynomial is not None)
+
+    def _better_polynomial(self, plan: Plan, test: Test) -> Polynomial | None:
+        """A filter that is worth starting again for, in place of a restart."""
+        last = test.sigmas[test.verdict.lockable - 1]
+        beyond = test.sigmas[test.verdict.lockable + PANEL_LANES - 1 :]
+        lower = [sigma for sigma in beyond if is_apart(sigma, last)]
+        if not lower or 2 * test.verdict.excess < test.verdict.needed:
+            return None
+        top = max([test.sigmas[0], *([] if plan.deflated else self.locked.sigmas)])
+        found = self._polynomial(top, last, lower[0])
+        degree = plan.polynomial.degree if plan.polynomial else 1
+        return found if found and found.degree >= LEAST_DEGREE * degree else None
+
+    def _polynomial(self, top: int, last: int, edge: int) -> Polynomial | None:
+        if self._work.product > self._work.orthogonalizing(LEAST_CAPACITY):
+            return None
+        exponent = 2 * self.contract.exponent
+        return least_polynomial(top * top, last * last, edge * edge, exponent, self._most_degree)
+
+    def _products_in(self, cycle: int) -> int:
+        return CYCLE_PRODUCTS * (self._k + PANEL_LANES) << min(cycle, LAST_DOUBLING)
+
+    def _count_products(self, count: int) -> None:
+        self._products_left -= count
+        while self._products_left < 0 and self.cycle < self._iters:
+            self.cycle += 1
+            self._products_left += self._products_in(self.cycle)
+
+    @property
+    def _exhausted(self) -> bool:
+        return self._products_left < 0
+
+
+def _digest(ritz: Ritz) -> str:
+    text = " ".join(map(str, [ritz.exponent, *ritz.values]))
+    return hashlib.sha256(text.encode()).hexdigest()
