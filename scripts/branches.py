@@ -96,7 +96,7 @@ def search(wanted: set[Arc], seeds: range) -> None:
     (suite,) = read_suites(ROOT / "vectors", "fx1/branches/")
     for case in map(candidate, seeds):
         with settings(backend=NATIVE), (measured := meter()).collect():
-            run_case(case["id"], case)
+            run_case(f"{suite.name}/{case['id']}", case)
         data = measured.get_data()
         taken = {(name, *arc) for name in FILES for arc in data.arcs(name) or ()}
         if reached := wanted & taken:

@@ -13,7 +13,7 @@ from fxsvd.operators.base import Operator, unsupported
 from fxsvd.operators.stack import Stack
 from fxsvd.operators.types import MatrixLike
 from fxsvd.profiles.profile import Profile
-from fxsvd.profiles.registry import DEFAULT_PROFILE, FX1, ProfileName
+from fxsvd.profiles.registry import DEFAULT_PROFILE, ProfileName
 from fxsvd.solvers import derived
 from fxsvd.solvers.driver import Solution
 from fxsvd.solvers.inverse_check import check_inverse
@@ -41,9 +41,10 @@ def svd(
     iters : int, optional
         A bound on the iterations. If they run out, the result has ``converged=False`` and a
         `ConvergenceWarning` is issued. Without it, the call converges or raises.
-    profile : {"fx1", "tru-0.1"}
-        The rules that fix every bit of the result. "fx1" meets the accuracy contract. "tru-0.1"
-        gives the Rust crate's bits for a square matrix, and needs `iters`.
+    profile : {"fx2", "fx1", "tru-0.1"}
+        The rules that fix every bit of the result; name one wherever digests are compared. "fx2"
+        meets the accuracy contract for `A` as given, and "fx1" for `A` rounded to the grid.
+        "tru-0.1" gives the Rust crate's bits for a square matrix, and needs `iters`.
     progress : callable, optional
         Called with a `Progress` after each iteration. A stack takes none.
 
@@ -57,9 +58,10 @@ def svd(
     ConvergenceError
         If there is no `iters` and the solver does not converge. Its `result` is what was reached.
     FxOverflowError
-        If an entry or a singular value is outside the range of about ±2^31.
+        If a singular value, or an entry that is rounded, is outside the range of about ±2^31.
     FxPrecisionError
-        If the grid would cost `A` over 1% of its norm, or an operator's terms cancel too far.
+        If the grid would lose over 1% of σ₁, or of a matrix that is rounded, or if an operator's
+        terms cancel too far.
     FxMemoryError
         Before any work, if the result or the solver's vectors cannot fit.
     FxValueError, FxTypeError
@@ -81,8 +83,10 @@ dense_svd = svd
 
 
 @with_settings
-def pinv(A: MatrixLike, tol: RealLike | None = None) -> FxArray:
-    """The pseudoinverse of a matrix or a stack, from its whole `fx1` SVD.
+def pinv(
+    A: MatrixLike, tol: RealLike | None = None, *, profile: ProfileName = DEFAULT_PROFILE
+) -> FxArray:
+    """The pseudoinverse of a matrix or a stack, from its whole SVD.
 
     Parameters
     ----------
@@ -90,6 +94,8 @@ def pinv(A: MatrixLike, tol: RealLike | None = None) -> FxArray:
         An m×n matrix, or a dense stack of shape (…, m, n).
     tol : number, optional
         Singular values up to this count as zero. The default is that of `Svd.rank`.
+    profile : {"fx2", "fx1"}
+        That of the SVD.
 
     Returns
     -------
@@ -100,6 +106,8 @@ def pinv(A: MatrixLike, tol: RealLike | None = None) -> FxArray:
     ------
     FxOverflowError
         If an entry of the pseudoinverse is outside the range of about ±2^31.
+    FxPrecisionError
+        If on the grid it would no longer invert `A`.
     FxError
         As `svd` does.
 
@@ -109,11 +117,14 @@ def pinv(A: MatrixLike, tol: RealLike | None = None) -> FxArray:
     >>> fxsvd.pinv([[2, 0, 0], [0, 4, 0]]).to_float().tolist()
     [[0.5, 0.0], [0.0, 0.25], [0.0, 0.0]]
     """
-    matrix = _matrix_for(FX1, A)
+    chosen = profile_named(profile)
+    if not chosen.accurate:
+        raise FxValueError(f'the profile "{chosen.name}" has no pseudoinverse; leave profile out')
+    matrix = _matrix_for(chosen, A)
     check_pseudoinverse(math.prod(matrix.shape))
-    full = settle(_solved(FX1, matrix, min(matrix.shape[-2:]), None, None), None)
-    inverse = derived.pseudoinverse(full.u, full.sigma, full.v, tol)
-    check_inverse(matrix, inverse, (full.u, full.sigma, full.v), tol)
+    full = settle(_solved(chosen, matrix, min(matrix.shape[-2:]), None, None), None)
+    inverse = derived.pseudoinverse(full.u, full.sigma, full.v, tol, chosen.as_given)
+    check_inverse(matrix, inverse, (full.u, full.sigma, full.v), full.rank(tol))
     return inverse
 
 

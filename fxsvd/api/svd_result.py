@@ -12,6 +12,7 @@ from fxsvd.errors import FxValueError
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.numbers.types import RealLike
+from fxsvd.profiles.registry import PROFILES
 from fxsvd.solvers import derived
 
 
@@ -138,7 +139,8 @@ class Svd:
         ----------
         tol : number, optional
             Values above it count. By default it is the most that rounding an m×n matrix to the
-            grid, and solving it, can make of a zero: about √(m·n)/2 units.
+            grid, and solving it, can make of a zero: about √(m·n)/2 units. Under "fx2" it
+            also has √(m·n)·2^-51·σ₁, for the entries that were kept to 2^-51 of the largest.
 
         Returns
         -------
@@ -156,7 +158,8 @@ class Svd:
         >>> Svd(u=np.eye(3), sigma=[4, 1, 0], v=np.eye(3)).rank()
         2
         """
-        return derived.rank(self.sigma, (self.u.shape[-2], self.v.shape[-2]), tol)
+        as_given = self.profile in PROFILES and PROFILES[self.profile].as_given
+        return derived.rank(self.sigma, (self.u.shape[-2], self.v.shape[-2]), tol, as_given)
 
     def effective_rank(self) -> Any:
         """How many singular values matter, as a number from 1 to k.

@@ -23,12 +23,14 @@ from fxsvd.numbers.array import asarray
 from fxsvd.numbers.export import galois_field
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.reals import exact_ratio
+from fxsvd.operators import forms
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_operator
+from fxsvd.operators.build import as_kept, as_operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stored import StoredMatrix
 from fxsvd.operators.streamed import StreamedMatrix
+from fxsvd.profiles.registry import PROFILES
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.dyadic import require_exact
 from fxsvd.verification.report import Report, find_order_fault, judge
@@ -102,7 +104,9 @@ def verify(
     A : array, sparse matrix or operator
         The matrix, as it was given to the solver. An operator must be composed of matrices.
     result : Svd or Eig
-        The claim, from any source. Without `recompute`, only its values and vectors are read.
+        The claim, from any source. Its profile says which form of `A` it is about: "fx1",
+        "tru-0.1" and any `Eig` are checked against `A` rounded to the grid, and "fx2" or an `Svd`
+        with no profile against `A` as given. Beyond that only its values and vectors are read.
     tol : number or decimal string, optional
         Replaces the accuracy contract: residuals may be one unit plus tol·‖A‖, values twice that,
         and dot products may be off by tol.
@@ -275,7 +279,7 @@ def check_witness(
     widest = None if max_margin is None else Fraction(*exact_ratio(max_margin))
     if widest is not None and widest < 0:
         raise FxValueError(f"max_margin is {max_margin}; give a number that is at least 0")
-    claim, exact_tol = _claim(A, result, whole=True), _tolerance(tol)
+    claim, exact_tol = _claim(A, result, whole=True, version=witness.version), _tolerance(tol)
     statement = Statement(claim, claim.tolerance(exact_tol), witness.proof, witness.version)
     return judge_witness(statement, elements, exact_tol, leading, signs, widest)
 
@@ -311,7 +315,7 @@ def witness_relation(
     >>> fxsvd.witness_relation(A, fxsvd.svd(A, 1), "gram")["steps"][-1]["result"]
     'E'
     """
-    claim = _claim(A, result, whole=True)
+    claim = _claim(A, result, whole=True, version=version)
     statement = Statement(claim, claim.tolerance(_tolerance(tol)), proof, version)
     if not statement.is_coherent:
         raise FxValueError(f"version {version} has no proof {proof!r} that applies to this result")
@@ -334,25 +338,37 @@ def _tolerance(tol: Number) -> Fraction | None:
     return exact
 
 
-def _matrix(A: object, result: Svd | Eig, whole: bool) -> Operator:
-    """The matrix that `result` is about. Every check takes the caller's `A` through here.
+def is_about_given(result: Svd | Eig, version: int = VERSIONS[-1]) -> bool:
+    """Whether `result` is about its matrix as given, or else about that matrix on the grid.
+
+    `version` is that of its witness. The first was only ever made for a matrix on the grid.
+    """
+    if isinstance(result, Eig):
+        return False
+    if result.profile in PROFILES:
+        return PROFILES[result.profile].as_given
+    return version != VERSIONS[0]
+
+
+def _matrix(A: object, as_given: bool, whole: bool) -> Operator:
+    """The matrix that a result is about. Every check takes the caller's `A` through here.
 
     With `whole`, a streamed matrix must be loaded. Otherwise it is if its budget allows.
     """
-    matrix = as_operator(A)
+    matrix = forms.with_exact_products(as_kept(A)) if as_given else as_operator(A)
     require_exact(matrix)
     if isinstance(matrix, StreamedMatrix) and (whole or matrix.fits):
         return matrix.loaded("a witness")
     return matrix
 
 
-def _claim(A: object, result: Svd | Eig, whole: bool = False) -> Claim:
+def _claim(A: object, result: Svd | Eig, whole: bool = False, version: int = VERSIONS[-1]) -> Claim:
     if not isinstance(result, Svd | Eig):
         raise FxTypeError(
             f"result is a {type(result).__name__}; pass an Svd or an Eig, such as "
             "fxsvd.Svd(u=u, sigma=s, v=vt.T)"
         )
-    matrix, eigen = _matrix(A, result, whole), isinstance(result, Eig)
+    matrix, eigen = _matrix(A, is_about_given(result, version), whole), isinstance(result, Eig)
     if isinstance(result, Eig):
         values, u = asarray(result.values).scaled, asarray(result.vectors).scaled
         v = u

@@ -10,7 +10,7 @@ from fxsvd.cli.output import Output, result_output, solve_and_report
 if TYPE_CHECKING:
     from fxsvd.api.eig_result import Eig
     from fxsvd.api.eigh import EigenMethod, SignRule
-    from fxsvd.files.read import Matrix
+    from fxsvd.operators.base import Operator
 
 _ALL_PAIRS, _SMALLEST = ("method", "sign"), ("iters", "tol", "precond")
 
@@ -50,15 +50,16 @@ def eig(source: MatrixInput, k: int | None, output: Output, **settings: Any) -> 
         )
 
 
-def _all_pairs(matrix: "Matrix", method: "EigenMethod" = "qr", sign: "SignRule" = "sc1") -> "Eig":
+def _all_pairs(matrix: "Operator", method: "EigenMethod" = "qr", sign: "SignRule" = "sc1") -> "Eig":
     from fxsvd.api.eigh import eigh
     from fxsvd.numbers.array import FxArray
     from fxsvd.solvers.direct.symmetric import check_order
 
-    if not isinstance(matrix, FxArray):
-        check_order(max(matrix.shape), method)  # before the matrix is made dense
-        matrix = FxArray.adopt(matrix.dense_rows(0, matrix.shape[0]))
-    return eigh(matrix, method=method, sign=sign)
+    check_order(max(matrix.shape), method)  # before the matrix is made dense
+    assert matrix.entries is not None
+    return eigh(
+        FxArray.adopt(matrix.entries.dense_rows(0, matrix.shape[0])), method=method, sign=sign
+    )
 
 
 def _refuse(options: list[str], cause: str) -> None:

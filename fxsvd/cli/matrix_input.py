@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fxsvd.cli.status import say
-from fxsvd.errors import FxOverflowError
+from fxsvd.errors import FxOverflowError, FxPrecisionError
 from fxsvd.files.options import DECIMALS, FORMATS, ID_MATCHES, SEPARATORS, ReadOptions
 
 if TYPE_CHECKING:
     from fxsvd.files.labels import Labels
-    from fxsvd.files.read import Matrix
+    from fxsvd.operators.base import Operator
 
 Command = Callable[..., None]
 COUNT = click.IntRange(min=0)
@@ -32,32 +32,45 @@ class MatrixInput:
     scale: int | None
     memory: str | None = None
 
-    def read(self, default_scale: int = 0) -> "Matrix":
-        """The scaled matrix. What the reader skips or reinterprets goes to standard error."""
-        return self.read_labelled(default_scale)[0]
+    def read(self, as_given: bool, default_scale: int = 0) -> "tuple[Operator, Labels]":
+        """The scaled matrix, as given or on the grid, and what the file calls its rows and columns.
 
-    def read_labelled(self, default_scale: int = 0) -> "tuple[Matrix, Labels]":
-        """`read`, with what the file calls the matrix's rows and columns."""
+        What the reader skips or reinterprets goes to standard error.
+        """
         from fxsvd.files.read import read_noting
+        from fxsvd.files.source import naming
+        from fxsvd.operators import forms
 
         if self.path == "-" and sys.stdin is None:
             raise click.UsageError("standard input is closed; name a file in place of -")
         source = sys.stdin.buffer if self.path == "-" else self.path
         scale = default_scale if self.scale is None else self.scale
-        return read_noting(source, self.options, scale, functools.partial(say, "note"), self.memory)
+        note = functools.partial(say, "note")
+        matrix, labels = read_noting(source, self.options, scale, note, self.memory)
+        with naming(source):
+            return matrix if as_given else forms.rounded(matrix), labels
 
     @contextmanager
-    def advising_scale(self, matrix: "Matrix") -> Iterator[None]:
-        """Name the --scale that helps when the entries fit the range and a result does not."""
+    def advising_scale(self, matrix: "Operator", as_given: bool) -> Iterator[None]:
+        """Name the --scale that helps when a result does not fit the range or the grid."""
         from fxsvd.files.entries import fitting_scale_of
+
+        def advice() -> str:
+            scale = (self.scale or 0) + fitting_scale_of(matrix)
+            return f"pass --scale={scale} to multiply the matrix by that power of two"
 
         try:
             yield
         except FxOverflowError:
-            scale = (self.scale or 0) + fitting_scale_of(matrix)
             raise FxOverflowError(
-                f"the result is outside the range of about ±2^31; pass --scale={scale} "
-                "to multiply the matrix by that power of two"
+                f"the result is outside the range of about ±2^31; {advice()}"
+            ) from None
+        except FxPrecisionError:
+            if not as_given:  # A matrix that is too small for the grid was refused as it was read.
+                raise
+            raise FxPrecisionError(
+                "the result is too small for the grid of 2^-32: rounding would lose over 1% of "
+                f"the largest singular value; {advice()}"
             ) from None
 
 

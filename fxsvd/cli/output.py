@@ -18,9 +18,9 @@ from fxsvd.profiles.registry import DEFAULT_PROFILE, PROFILES
 if TYPE_CHECKING:
     from fxsvd.api.eig_result import Eig
     from fxsvd.api.svd_result import Svd
-    from fxsvd.files.read import Matrix
+    from fxsvd.operators.base import Operator
 
-    Solver = Callable[[Matrix, ProgressDisplay], Svd | Eig]
+    Solver = Callable[[Operator, ProgressDisplay], Svd | Eig]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,11 +65,16 @@ def result_output(command: Command) -> Command:
 
 
 def solve_and_report(
-    source: MatrixInput, solve: "Solver", output: Output, steps: int | None = None
+    source: MatrixInput,
+    solve: "Solver",
+    output: Output,
+    steps: int | None = None,
+    as_given: bool = False,
 ) -> None:
     """Read, solve, print and store. A result that has not converged is reported all the same.
 
-    `steps` is the number of iterations, where that is known beforehand.
+    `steps` is the number of iterations, where that is known beforehand. `as_given` says that the
+    solver takes the matrix unrounded.
     """
     from fxsvd.cli.labels import write_labelled
     from fxsvd.cli.plot import check_plot, draw
@@ -79,11 +84,11 @@ def solve_and_report(
     _check_targets(source, output)
     if output.plot:
         check_plot(output.plot)
-    matrix, labels = source.read_labelled()
+    matrix, labels = source.read(as_given)
     watcher = ProgressDisplay(
         echo=output.trace and not output.as_json, trace=output.trace, steps=steps
     )
-    with watcher, source.advising_scale(matrix), warnings.catch_warnings():
+    with watcher, source.advising_scale(matrix, as_given), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         try:
             result = solve(matrix, watcher)

@@ -12,8 +12,9 @@ from fxsvd.api.svd_result import Svd
 from fxsvd.cli.report import spectrum
 from fxsvd.errors import FxImportError
 from fxsvd.files.atomic import atomic_write
-from fxsvd.files.read import Matrix
 from fxsvd.numbers.field import ONE
+from fxsvd.operators.base import Operator
+from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.solvers.residual import residual_norms
@@ -29,7 +30,7 @@ def check_plot(path: Path) -> None:
         raise FxImportError("--plot needs matplotlib; run: pip install 'fxsvd[plot]'")
 
 
-def draw(path: Path, matrix: Matrix, result: Svd | Eig) -> None:
+def draw(path: Path, matrix: Operator, result: Svd | Eig) -> None:
     from matplotlib.figure import Figure
 
     values = spectrum(result).to_float()
@@ -56,7 +57,7 @@ def _kind(path: Path) -> str:
     return path.suffix[1:].lower()
 
 
-def _residuals(matrix: Matrix, result: Svd | Eig) -> Any:
+def _residuals(matrix: Operator, result: Svd | Eig) -> Any:
     if isinstance(result, Svd):
         assert result.residual is not None
         return result.residual.to_float()
@@ -64,6 +65,7 @@ def _residuals(matrix: Matrix, result: Svd | Eig) -> Any:
     if isinstance(matrix, StreamedMatrix):
         scaled = result.vectors.scaled
         return residual_norms(matrix, scaled, result.values.scaled, scaled) / ONE
+    assert isinstance(matrix, DenseMatrix | SparseMatrix)
     entries: Any = matrix.scaled / ONE
     if isinstance(matrix, SparseMatrix):
         import scipy.sparse

@@ -6,12 +6,13 @@ from typing import Any
 
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.svd_result import Svd
+from fxsvd.files.entries import FileMatrix
 from fxsvd.files.kinds import origin_fields
-from fxsvd.files.read import Matrix
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.fx import Fx
-from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.base import Operator
+from fxsvd.operators.given import GivenMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 
 
@@ -19,7 +20,7 @@ def spectrum(result: Svd | Eig) -> FxArray:
     return result.sigma if isinstance(result, Svd) else result.values
 
 
-def as_table(matrix: Matrix, result: Svd | Eig) -> str:
+def as_table(matrix: Operator, result: Svd | Eig) -> str:
     origin, values = result.origin, spectrum(result)
     assert origin is not None
     # Ten places tell every two numbers on the grid apart.
@@ -31,11 +32,8 @@ def as_table(matrix: Matrix, result: Svd | Eig) -> str:
         columns["unscaled"] = [f"{x:.12g}" for x in _exact(values, origin.scale)]
     if isinstance(result.residual, FxArray):
         columns["residual"] = [f"{x:.1e}" for x in result.residual.to_float()]
-    storage = f"{len(matrix.scaled)} nonzeros" if isinstance(matrix, SparseMatrix) else "dense"
-    if isinstance(matrix, StreamedMatrix):
-        storage = f"{matrix.nonzeros} nonzeros, streamed" if matrix.sparse else "dense, streamed"
     facts = {
-        "matrix": f"{matrix.shape[0]} x {matrix.shape[1]}, {storage}",
+        "matrix": f"{matrix.shape[0]} x {matrix.shape[1]}, {_storage(matrix)}",
         "scale": f"2^{origin.scale}" if origin.scale else None,
         "solver": ", ".join(filter(None, [origin.solver, result.profile])),
         "iterations": result.iterations,
@@ -48,7 +46,7 @@ def as_table(matrix: Matrix, result: Svd | Eig) -> str:
     return "\n".join([*_aligned(columns), "", *lines])
 
 
-def as_json(matrix: Matrix, result: Svd | Eig, trace: list[Any] | None) -> str:
+def as_json(matrix: Operator, result: Svd | Eig, trace: list[Any] | None) -> str:
     assert result.origin is not None
     name, values = "sigma" if isinstance(result, Svd) else "values", spectrum(result)
     residual: Any = result.residual
@@ -63,6 +61,15 @@ def as_json(matrix: Matrix, result: Svd | Eig, trace: list[Any] | None) -> str:
         "digest": result.digest(),
     }
     return json.dumps(report if trace is None else report | {"trace": trace}, indent=2)
+
+
+def _storage(matrix: Operator) -> str:
+    streamed = isinstance(matrix, StreamedMatrix | GivenMatrix) and not isinstance(
+        matrix, FileMatrix
+    )
+    sparse = matrix.sparse if isinstance(matrix, StreamedMatrix) else matrix.all_sparse
+    solved = matrix.kept if isinstance(matrix, GivenMatrix) else matrix
+    return (f"{solved.nonzeros} nonzeros" if sparse else "dense") + ", streamed" * streamed
 
 
 def _exact(values: FxArray, scale: int = 0) -> list[Decimal]:

@@ -53,4 +53,5 @@ def svd(
             ),
             output,
             steps=iters if chosen.fixed_iterations else None,
+            as_given=chosen.as_given,
         )

@@ -35,6 +35,7 @@ def read_claim(source: MatrixInput, stored: str) -> "tuple[object, Svd | Eig]":
     """The matrix, at the scale that the result records unless --scale is given, and the result."""
     from fxsvd.api.eig_result import Eig
     from fxsvd.api.svd_result import Svd
+    from fxsvd.api.verify import is_about_given
     from fxsvd.files.stored import load
 
     result = load(stored)
@@ -45,7 +46,7 @@ def read_claim(source: MatrixInput, stored: str) -> "tuple[object, Svd | Eig]":
     scale = result.origin.scale if result.origin else 0
     if scale and source.scale is None:
         say("note", f"checking against the matrix times 2^{scale}, as the result records")
-    return source.read(scale), result
+    return source.read(is_about_given(result), scale)[0], result
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""A matrix as a reader found it, and its way onto the grid."""
+"""A matrix as a reader found it, and the forms that the profiles take of it."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -9,16 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.errors import FxOverflowError, FxPrecisionError, FxValueError
+from fxsvd.exact.panel_interface import PANEL_BITS
 from fxsvd.exact.types import Ints
 from fxsvd.files.labels import Labels
 from fxsvd.files.limits import check_shape
 from fxsvd.files.options import Note
-from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import fitting_scale, scaled_from
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.gather import map_entries
 from fxsvd.numbers.reals import exact_ratio, scale_for
-from fxsvd.operators.build import as_operator, sparse
+from fxsvd.numbers.sparse_operand import sort_by_place
+from fxsvd.operators.base import Operator
+from fxsvd.operators.build import as_kept, as_operator, sparse
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.given import GivenMatrix, Pattern, keep_dense
+from fxsvd.operators.kept.matrix import KeptMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 
@@ -37,8 +42,8 @@ class Entries:
         check_shape(self.shape, self.values.size)
 
     @staticmethod
-    def of(matrix: FxArray | SparseMatrix) -> "Entries":
-        if isinstance(matrix, FxArray):
+    def of(matrix: DenseMatrix | SparseMatrix) -> "Entries":
+        if isinstance(matrix, DenseMatrix):
             return Entries(matrix.shape, matrix.scaled, None, -FRACTION_BITS)
         rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         return Entries(matrix.shape, matrix.scaled, (rows, matrix.indices), -FRACTION_BITS)
@@ -65,16 +70,28 @@ class Entries:
         # Summing g entries multiplies the norm by at most √g.
         return fitting_scale(self.values) - self.exponent - (self.repeats.bit_length() + 1) // 2
 
-    def on_grid(self, scale: int, note: Note) -> FxArray | SparseMatrix:
-        """The matrix times 2^scale. Entries that share a place are summed, then rounded."""
+    def scaled(self, scale: int, note: Note) -> "FileMatrix":
+        """The matrix times 2^scale, with no value rounded."""
         if not (finite := np.isfinite(self.values)).all():
             raise not_finite(self._entry(finite.argmin()))
         if self.repeats:
             note(f"added up entries that share a row and column ({self.repeats} repeated)")
+        return FileMatrix(self, scale)
+
+    def kept(self, scale: int, hashed: bool) -> KeptMatrix:
+        """The matrix times 2^scale, which changes nothing but the exponent."""
+        if self.places is None:
+            return keep_dense(self.values, scale + self.exponent, hashed)
+        (rows, columns), (m, n) = self.places, self.shape
+        places, values = sort_by_place(rows * n + columns, self.values)
+        return Pattern.of((m, n), places).keep(values, scale + self.exponent)
+
+    def on_grid(self, scale: int) -> DenseMatrix | SparseMatrix:
+        """The matrix times 2^scale. Entries that share a place are summed, then rounded."""
         values = times_power_of_two(self.values, scale + self.exponent, summed=self.repeats > 0)
         try:
             if self.places is None:
-                return FxArray.adopt(scaled_from(values, refuse_loss=True))
+                return DenseMatrix(scaled_from(values, refuse_loss=True))
             matrix = as_operator(sparse(values, *self.places, (self.shape[0], self.shape[1])))
             assert isinstance(matrix, SparseMatrix)
             return matrix
@@ -94,11 +111,32 @@ class Entries:
         return described((int(row), int(column)), self.values.flat[index], self.exponent)
 
 
-def fitting_scale_of(matrix: FxArray | SparseMatrix | StreamedMatrix) -> int:
-    """`Entries.fitting_scale` for a matrix that is on the grid already."""
+class FileMatrix(GivenMatrix):
+    """A file's matrix times 2^scale. What the grid cannot hold is refused in the file's terms."""
+
+    def __init__(self, found: Entries, scale: int) -> None:
+        self._found, self._scale, self.shape = found, scale, (found.shape[0], found.shape[1])
+
+    @property
+    def all_sparse(self) -> bool:
+        return self._found.places is not None
+
+    def keep(self, hashed: bool = False) -> KeptMatrix:
+        return self._found.kept(self._scale, hashed)
+
+    def round(self) -> DenseMatrix | SparseMatrix:
+        return self._found.on_grid(self._scale)
+
+
+def fitting_scale_of(matrix: Operator) -> int:
+    """`Entries.fitting_scale` for a matrix that has been read, in whichever form."""
     if isinstance(matrix, StreamedMatrix):
         return scale_for(matrix.mask.bit_length() - FRACTION_BITS, matrix.stored_entries)
-    return Entries.of(matrix).fitting_scale()
+    if isinstance(matrix, DenseMatrix | SparseMatrix):
+        return Entries.of(matrix).fitting_scale()
+    kept = as_kept(matrix)
+    assert isinstance(kept, KeptMatrix)
+    return scale_for(kept.exponent + PANEL_BITS, kept.nonzeros)
 
 
 def magnitudes(values: NDArray[Any]) -> NDArray[Any]:

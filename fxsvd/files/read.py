@@ -1,4 +1,4 @@
-"""`read_matrix`: telling a file's format from its contents, and reading it onto the grid."""
+"""`read_matrix`: telling a file's format from its contents, and reading its matrix."""
 
 import re
 import warnings
@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias, TypedDict, Unpack, overload
 from fxsvd.api.checks import whole_number
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.files.delimited import read_delimited
-from fxsvd.files.entries import Entries
+from fxsvd.files.entries import Entries, FileMatrix
 from fxsvd.files.labels import Labels
 from fxsvd.files.limits import check_shape
 from fxsvd.files.mapped import open_streamed
@@ -20,10 +20,12 @@ from fxsvd.files.source import Source, decode, naming, read_bytes, source_name
 from fxsvd.files.stored import from_bytes, is_stored
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.messages import shown
+from fxsvd.operators import forms
+from fxsvd.operators.base import Operator
+from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
-from fxsvd.operators.streamed import StreamedMatrix
 
-Matrix: TypeAlias = FxArray | SparseMatrix | StreamedMatrix
+Matrix: TypeAlias = FxArray | Operator
 
 MAX_SCALE = 20_000  # past the exponent of any float
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")
@@ -45,6 +47,7 @@ class _Keywords(TypedDict, total=False):
     ids: str | None
     encoding: str | None
     memory: int | str | None
+    as_given: bool
 
 
 @overload
@@ -71,6 +74,7 @@ def read_matrix(
     ids: str | None = None,
     encoding: str | None = None,
     memory: int | str | None = None,
+    as_given: bool = False,
     labels: bool = False,
 ) -> Matrix | tuple[Matrix, Labels]:
     """Read the matrix in a file.
@@ -84,7 +88,7 @@ def read_matrix(
         A table, an edge list, ratings, Matrix Market, .npy, .npz or the stored form, gzipped or
         not.
     scale : int
-        The matrix is multiplied by 2^scale, exactly, before it is rounded.
+        The matrix is multiplied by 2^scale, exactly, before any rounding.
     format : {"table", "edges", "ratings", "mtx", "npy", "npz", "fxsvd"}, optional
         What the file holds.
     separator : {"comma", "semicolon", "tab", "pipe", "space"}, optional
@@ -113,13 +117,17 @@ def read_matrix(
         A budget in bytes, or such as "1GB", within which to stream a .npy file or a binary stored
         matrix. FXSVD_MEMORY sets one too, and a file that is too large to load is streamed without
         one. A streamed file must not change while the matrix is in use.
+    as_given : bool
+        Whether a dense file too gives an operator of its values, unrounded, as the command reads
+        it. `svd` then gives the command's bits under every profile.
     labels : bool
         Whether to return the labels too.
 
     Returns
     -------
-    matrix : FxArray, SparseMatrix or StreamedMatrix
-        An array for a dense file, and an operator for a sparse or a streamed one.
+    matrix : FxArray or Operator
+        An array on the grid for a dense file. For a sparse or a streamed one, or with `as_given`,
+        an operator of the values as given.
     labels : Labels
         Only with `labels=True`. `labels.rows[i]` goes with row i of the matrix and of a result's
         `u`, and `labels.columns[j]` with column j and with row j of `v`. Each is a numpy array, or
@@ -130,7 +138,7 @@ def read_matrix(
     FxFormatError
         If the file is damaged or ambiguous, or is past a limit. The message names the line.
     FxOverflowError, FxPrecisionError
-        If the matrix is too large or too small for fixed point. The message names a `scale`.
+        If an array is too large or too small for fixed point. The message names a `scale`.
     FxValueError
         If a keyword does not fit the file, or an entry is not finite.
     OSError
@@ -164,16 +172,24 @@ def read_matrix(
         encoding=encoding,
     )
     notes: list[str] = []
-    matrix, found_labels = read_noting(source, options, scale, notes.append, memory)
+    found, found_labels = read_noting(source, options, scale, notes.append, memory)
+    with naming(source):
+        matrix = found if as_given else _array_if_dense(found)
     for note in notes:
         warnings.warn(f"{source_name(source)}: {note}", ReadWarning, stacklevel=2)
     return (matrix, found_labels) if labels else matrix
 
 
+def _array_if_dense(matrix: Operator) -> Matrix:
+    if isinstance(matrix, FileMatrix) and not matrix.all_sparse:
+        matrix = forms.rounded(matrix)
+    return FxArray.adopt(matrix.scaled) if isinstance(matrix, DenseMatrix) else matrix
+
+
 def read_noting(
     source: Source, options: ReadOptions, scale: int, note: Note, memory: int | str | None = None
-) -> tuple[Matrix, Labels]:
-    """`read_matrix` with its labels, and with each remark passed to `note`."""
+) -> tuple[Operator, Labels]:
+    """`read_matrix` as given, with its labels, and with each remark passed to `note`."""
     scale = whole_number("scale", scale, -MAX_SCALE)
     if scale > MAX_SCALE:
         raise FxValueError(f"scale is {scale}; give the exponent of two, at most {MAX_SCALE}")
@@ -182,13 +198,13 @@ def read_noting(
             return streamed, Labels()
         found = _read(read_bytes(source), source_name(source), options, note)
         if isinstance(found, Entries):
-            return found.on_grid(scale, note), found.labels
-        return Entries.of(found).on_grid(scale, note) if scale else found, Labels()
+            return found.scaled(scale, note), found.labels
+        return Entries.of(found).scaled(scale, note) if scale else found, Labels()
 
 
 def _read(
     data: bytes, name: str, options: ReadOptions, note: Note
-) -> Entries | FxArray | SparseMatrix:
+) -> Entries | DenseMatrix | SparseMatrix:
     kind = options.format or _binary_format(data)
     if kind in ("npy", "npz", "fxsvd"):
         options.allow_only(f"the {kind} format")
@@ -210,9 +226,9 @@ def _binary_format(data: bytes) -> str | None:
     return "npy" if data.startswith(NPY_MAGIC) else "npz" if data.startswith(ZIP_MAGIC) else None
 
 
-def _stored_matrix(data: bytes) -> FxArray | SparseMatrix:
+def _stored_matrix(data: bytes) -> DenseMatrix | SparseMatrix:
     found = from_bytes(data)
     if not isinstance(found, FxArray | SparseMatrix):
         raise FxFormatError(f"the file holds an {type(found).__name__} result, not a matrix")
     check_shape(found.shape, found.scaled.size)
-    return found
+    return DenseMatrix(found.scaled) if isinstance(found, FxArray) else found

@@ -26,10 +26,10 @@ from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.numbers.field import ONE
-from fxsvd.operators.build import as_operator
+from fxsvd.operators.build import as_kept
 from fxsvd.operators.grid import log_norms, on_grid
+from fxsvd.operators.kept.matrix import KeptMatrix
 from fxsvd.profiles.fx1.orthonormal import Triangle, normalized, orthonormalized, projected_out
-from fxsvd.profiles.registry import DEFAULT_PROFILE
 from fxsvd.solvers.signs import SIGN_RULES, column_signs
 from fxsvd.solvers.start import StartVectors
 
@@ -70,6 +70,13 @@ def _start_vectors(key: str, skip: int, count: int, length: int) -> Block:
     return start.take(count, length)
 
 
+def _keep(matrix: Any) -> Outputs:
+    kept = as_kept(matrix)
+    assert isinstance(kept, KeptMatrix)
+    ints = FxArray.adopt(kept.dense_rows(0, kept.shape[0]))
+    return {"exponent": kept.exponent, "ints": ints, "digest": kept.digest()}
+
+
 def _traced(solver: Callable[..., Svd | Eig]) -> Operation:
     """A solver's outputs in the order that it makes them, so the first to differ is the cause."""
 
@@ -93,13 +100,16 @@ def _traced(solver: Callable[..., Svd | Eig]) -> Operation:
 
 def _top_svd(matrix: FxArray, transpose: FxArray | None = None, **options: Any) -> Svd:
     forward, backward = matrix, matrix.T if transpose is None else transpose
-    times = profile_named(options.get("profile", DEFAULT_PROFILE)).rules.matvec
+    times = profile_named(options["profile"]).rules.matvec
     shape = matrix.shape[0], matrix.shape[1]
     return top_svd(shape, lambda x: times(forward, x), lambda y: times(backward, y), **options)
 
 
 def _derived(name: str) -> Operation:
-    return _one(lambda u, sigma, v, **options: getattr(Svd(u=u, sigma=sigma, v=v), name)(**options))
+    def run(u: FxArray, sigma: FxArray, v: FxArray, profile: str, **options: Any) -> Any:
+        return getattr(Svd(u=u, sigma=sigma, v=v, profile=profile), name)(**options)
+
+    return _one(run)
 
 
 def _claimed(profile: str, values: FxArray, u: FxArray, v: FxArray | None) -> Svd | Eig:
@@ -158,6 +168,11 @@ def _check_witness(matrix: Any, result: Svd | Eig, data: list[str], **options: A
     return {"ok": report.ok, "alone": report.alone, "margin": _units_above(report.margin)}
 
 
+_DERIVED = ("reconstruct", "embedding", "rank", "effective_rank")
+_CHECKS = ("verify", "witness", "check_witness")
+# The operations that take a profile. It is their folder's, unless the case names one.
+WITH_PROFILE = {"operator.digest", "svd", "top_svd", "pinv", *_CHECKS, *_DERIVED}
+
 OPERATIONS: dict[str, Operation] = {
     "add": _binary(operator.add),
     "subtract": _binary(operator.sub),
@@ -189,7 +204,10 @@ OPERATIONS: dict[str, Operation] = {
     ),
     "block.triangle": _triangle,
     "start_vectors": _one(_start_vectors),
-    "operator.digest": _one(lambda matrix: as_operator(matrix).digest()),
+    "keep": _keep,
+    "operator.digest": _one(
+        lambda matrix, profile: profile_named(profile).rules.matrix_from(matrix).digest()
+    ),
     "operator.times": _one(lambda matrix, block, bits: matrix.applied(block, bits)),
     "operator.apply": _one(lambda matrix, x: matrix @ x),
     "signs": _one(lambda a, rule: column_signs(a.scaled, SIGN_RULES[rule])),
@@ -200,7 +218,7 @@ OPERATIONS: dict[str, Operation] = {
     "verify": _checking(_verify),
     "witness": _checking(_witness),
     "check_witness": _checking(_check_witness),
-    "pinv": _one(lambda matrix, tol=None: pinv(matrix, tol)),
-    **{name: _derived(name) for name in ("reconstruct", "embedding", "rank", "effective_rank")},
+    "pinv": _one(lambda matrix, profile, tol=None: pinv(matrix, tol, profile=profile)),
+    **{name: _derived(name) for name in _DERIVED},
     **{f"tru.{name}": _one(getattr(tru, name)) for name in tru.__all__},
 }

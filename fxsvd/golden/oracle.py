@@ -4,6 +4,7 @@ Floats only ever refuse here. None reaches a file.
 """
 
 from collections.abc import Callable
+from fractions import Fraction
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,8 +16,10 @@ from fxsvd.exact.logarithm import BIT
 from fxsvd.golden.contract import UNIT, eig_clauses, svd_clauses
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.reals import exact_ratio
 from fxsvd.operators.composed import Product, Scaled, Sum
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.given import GivenDense, GivenSparse, Transposed
 from fxsvd.operators.sparse import SparseMatrix
 
 NOISE = 2.0**-44
@@ -26,6 +29,8 @@ _LONG_SUM_NOISE = 2.0**-40  # the oracle's own, over 2^13 terms of one sign
 def shortfalls(operation: str, inputs: dict[str, Any], outputs: dict[str, Any]) -> list[str]:
     """What floating point finds wrong with a result. Hashes have no meaning in it, and pass."""
     given, found = (SimpleNamespace(**floats(values)) for values in (inputs, outputs))
+    if isinstance(matrix := inputs.get("matrix"), list | np.ndarray):
+        given.matrix = np.array(floats(matrix), float)
     if operation in ("svd", "top_svd"):
         clauses = svd_clauses(given, found, callbacks=operation == "top_svd")
     elif operation in ("eigh", "lobpcg"):
@@ -58,6 +63,16 @@ def floats(value: Any) -> Any:
         case SparseMatrix():
             entries = value.scaled * UNIT, value.indices, value.indptr
             return scipy.sparse.csr_array(entries, value.shape)
+        case GivenDense():
+            return value.values.astype(float)
+        case GivenSparse(pattern=pattern):
+            # Values that share a place may cancel, so they are added exactly.
+            exact = np.array([Fraction(*exact_ratio(x)) for x in value.values.tolist()], object)
+            sums = exact if pattern.groups is None else np.add.reduceat(exact, pattern.groups)
+            rows = sums.astype(float), pattern.columns, pattern.starts
+            return scipy.sparse.csr_array(rows, value.shape)
+        case Transposed():
+            return floats(value.original).T
         case Sum():
             return floats(value.left) + floats(value.right)
         case Product():
@@ -100,6 +115,12 @@ def _orthonormal(g: Any, f: Any) -> Any:
     return np.append(skew, outside / abs(g.block).max()) * 2.0**16
 
 
+def _keep(g: Any, f: Any) -> Any:
+    # Keeping moves an entry by half a step, and a float may hold it a quarter of a step off.
+    matrix = g.matrix if isinstance(g.matrix, np.ndarray) else g.matrix.toarray()
+    return (np.ldexp(matrix, -f.exponent) - f.ints / UNIT) / 0.75
+
+
 def _pinv(g: Any, f: Any) -> Any:
     # The values that it inverts are on the grid, so its error grows with the square of its norm.
     exact = np.linalg.pinv(g.matrix, rtol=2.0**-24)
@@ -127,6 +148,7 @@ _ERRORS: dict[str, Callable[[Any, Any], Any]] = {
     ),
     "block.on_grid": lambda g, f: _near(f.result, g.block.T),
     "block.orthonormalized": _orthonormal,
+    "keep": _keep,
     "operator.apply": lambda g, f: _product(f.result, g.matrix, g.x),
     "reconstruct": lambda g, f: _product(f.result, g.u * g.sigma[..., None, :], g.v.mT),
     "embedding": _embedding,

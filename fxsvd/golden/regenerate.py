@@ -6,9 +6,9 @@ from typing import NamedTuple
 from fxsvd.exact.settings import REFERENCE, settings
 from fxsvd.files.atomic import atomic_write
 from fxsvd.golden.oracle import shortfalls
-from fxsvd.golden.replay import run_case
+from fxsvd.golden.replay import inputs_of, run_case
 from fxsvd.golden.suites import Suite
-from fxsvd.golden.values import decoded, differences, encoded
+from fxsvd.golden.values import differences, encoded
 
 
 class Regenerated(NamedTuple):
@@ -32,7 +32,7 @@ def regenerated(suite: Suite, only: str = "") -> Regenerated:
         with settings(backend=REFERENCE):
             outputs = run_case(name, case)
             if suite.profile.accurate and "error" not in outputs:
-                broken = shortfalls(case["operation"], decoded(case["input"]), outputs)
+                broken = shortfalls(case["operation"], inputs_of(name, case), outputs)
                 new.faults.extend(f"{name}: {clause}" for clause in broken)
         old, case["expected"] = case.get("expected"), encoded(outputs)
         if old is None:

@@ -3,12 +3,15 @@
 import hashlib
 import json
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fxsvd import errors
-from fxsvd.golden.operations import OPERATIONS, Outputs
+from fxsvd.golden.operations import OPERATIONS, WITH_PROFILE, Outputs
 from fxsvd.golden.suites import Suite
 from fxsvd.golden.values import Json, decoded, differences, encoded
+from fxsvd.operators import forms
+from fxsvd.operators.base import Operator
+from fxsvd.profiles.registry import PROFILES
 
 # The first class that fits names the outcome.
 ERRORS: dict[type[errors.FxError], str] = {
@@ -28,11 +31,22 @@ class Replay(NamedTuple):
     """The first value that is not as expected."""
 
 
+def inputs_of(name: str, case: Json) -> dict[str, Any]:
+    """A case's inputs, as the profile at the start of its full name takes them."""
+    profile, inputs = PROFILES[name.partition("/")[0]], decoded(case["input"])
+    if not profile.as_given:
+        inputs = {
+            key: forms.rounded(value) if isinstance(value, Operator) else value
+            for key, value in inputs.items()
+        }
+    return {"profile": profile.name, **inputs} if case["operation"] in WITH_PROFILE else inputs
+
+
 def run_case(name: str, case: Json) -> Outputs:
     """The operation's outputs, or the kind of error that it raises."""
     try:
         with warnings.catch_warnings(action="ignore", category=errors.ConvergenceWarning):
-            return OPERATIONS[case["operation"]](**decoded(case["input"]))
+            return OPERATIONS[case["operation"]](**inputs_of(name, case))
     except tuple(ERRORS) as error:
         return {"error": next(kind for cls, kind in ERRORS.items() if isinstance(error, cls))}
     except (LookupError, TypeError, ValueError, AttributeError) as error:

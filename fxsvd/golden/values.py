@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fxsvd.exact.block import Block
 from fxsvd.golden.recipes import RECIPES
@@ -13,7 +14,7 @@ from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.numbers.fx import Fx
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_operator, diagonal, sparse
+from fxsvd.operators.build import diagonal, operator, sparse
 
 Json = Any
 
@@ -26,11 +27,19 @@ def _stored_sparse(of: FxArray) -> Operator:
     return sparse(of[rows, columns], rows, columns, (of.shape[0], of.shape[1]))
 
 
+def _typed(type: str, shape: list[int], words: list[str]) -> NDArray[Any]:
+    """An array of one of numpy's types, from each entry's bits in hex."""
+    kind = np.dtype(type)
+    bits = [int(word, 16) for row in words for word in row.split()]
+    return np.array(bits, f"u{kind.itemsize}").view(kind).reshape(shape)
+
+
 _BUILDERS: dict[str, Callable[..., Any]] = RECIPES | {
     "double": lambda text: float.fromhex(text),
     "ratio": lambda text: Fraction(text),
+    "typed": _typed,
     "block": lambda of, exponents, bits: Block.of(of.scaled, np.array(exponents), bits),
-    "dense": lambda of: as_operator(of),
+    "dense": lambda of: operator(of),
     "sparse": _stored_sparse,
     "entries": lambda values, rows, columns, shape: sparse(values, rows, columns, shape),
     "diagonal": lambda of: diagonal(of),

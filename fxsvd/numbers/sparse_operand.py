@@ -28,13 +28,33 @@ def scaled_entries(matrix: Any) -> tuple[Ints, Ints]:
     """
     entries = matrix.tocoo(copy=False)
     places = np.ravel_multi_index(entries.coords, entries.shape).astype(np.int64)
-    order = np.argsort(places)
-    starts = np.flatnonzero(np.diff(places[order], prepend=-1))
-    distinct = places[order[starts]]
-    sums = scaled_sums(
-        entries.data[order], starts, index_of=lambda i: position(distinct[i], entries.shape)
+    places, values = join_booleans(*sort_by_place(places, entries.data))
+    starts = group_starts(places)
+    distinct = places[starts]
+    return distinct, scaled_sums(
+        values, starts, index_of=lambda i: position(distinct[i], entries.shape)
     )
-    return distinct, scaled_from(sums != 0) if entries.dtype == bool else sums
+
+
+def sort_by_place(places: Ints, values: Any) -> tuple[Ints, Any]:
+    """The places ascending, and the values in their order."""
+    if (places[1:] >= places[:-1]).all():
+        return places, values
+    order = np.argsort(places)
+    return places[order], values[order]
+
+
+def group_starts(places: Ints) -> Ints:
+    """Where each run of equal places starts."""
+    return np.flatnonzero(np.diff(places, prepend=-1))
+
+
+def join_booleans(places: Ints, values: Any) -> tuple[Ints, Any]:
+    """Sorted entries, with booleans that share a place joined by "or", as in scipy's `toarray`."""
+    if values.dtype != bool:
+        return places, values
+    starts = group_starts(places)
+    return places[starts], np.logical_or.reduceat(values, starts)
 
 
 def scaled_operand(x: Any) -> Ints:

@@ -16,7 +16,7 @@ from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.convert import are_like_rows, scaled_from
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.gather import gathered
-from fxsvd.numbers.sparse_operand import is_sparse
+from fxsvd.numbers.sparse_operand import is_sparse, join_booleans, sort_by_place
 from fxsvd.numbers.types import ArrayLike, IntegersLike
 from fxsvd.operators import forms
 from fxsvd.operators.base import Operator
@@ -74,10 +74,16 @@ def as_operator(A: Any) -> Operator:
         return forms.rounded(as_given(A))
 
 
-def kept_as_given(A: Any) -> Operator | Stack:
-    """`as_given` with its entries kept, for input that may also be a stack (…, m, n)."""
-    if not is_array(A) or is_mapped(A):
+def as_kept(A: Any) -> Operator:
+    """`as_given`, with each matrix kept to 2^-51 of its largest entry."""
+    with _naming("A", A):
         return forms.kept(as_given(A))
+
+
+def kept_as_given(A: Any) -> Operator | Stack:
+    """`as_kept`, for input that may also be a stack (…, m, n) of dense matrices."""
+    if not is_array(A) or is_mapped(A):
+        return as_kept(A)
     given = _dense_values(A)
     values, exponent = (given.scaled, -FRACTION_BITS) if isinstance(given, FxArray) else (given, 0)
     interpret_if_sooner(values.size * min(values.shape[-2:], default=1))
@@ -96,6 +102,7 @@ def kept_as_given(A: Any) -> Operator | Stack:
 
 
 def _dense_values(A: Any) -> FxArray | NDArray[Any]:
+    """Dense input as one array, with no value changed."""
     if isinstance(A, FxArray) or (isinstance(A, list | tuple) and are_like_rows(A)):
         return asarray(A)
     if type(A) is np.ndarray:
@@ -112,11 +119,10 @@ def _from_scipy(matrix: Any) -> Operator:
         pattern = Pattern(shape, matrix.indptr.astype(np.int64), matrix.indices)
         return GivenSparse(pattern, gathered(matrix.data))
     entries = matrix.tocoo(copy=False)
-    pattern, values = _sorted(gathered(entries.data), entries.row, entries.col, shape)
-    if values.dtype == bool and pattern.groups is not None:  # As `toarray` has it.
-        values = np.logical_or.reduceat(values, pattern.groups)
-        pattern = replace(pattern, groups=None)
-    return GivenSparse(pattern, values)
+    places, values = join_booleans(
+        *_sorted(gathered(entries.data), entries.row, entries.col, shape)
+    )
+    return GivenSparse(Pattern.of(shape, places), values)
 
 
 def _is_canonical(starts: NDArray[Any], columns: NDArray[Any], width: int) -> bool:
@@ -171,6 +177,10 @@ def _streamed(A: object, memory: object) -> Operator | None:
 def operator(A: MatrixLike, *, memory: int | str | None = None) -> Operator:
     """A dense or sparse matrix as a lazy operator.
 
+    Its values are not rounded to the grid. `@` and the profile "fx2" keep them to 2^-51 of the
+    largest, at any size. "fx1", `lobpcg` and `save` round them, and refuse what the grid cannot
+    hold.
+
     Parameters
     ----------
     A : array-like, sparse matrix or Operator
@@ -210,6 +220,7 @@ def operator(A: MatrixLike, *, memory: int | str | None = None) -> Operator:
 
 
 def _checked_copy(matrix: Operator) -> Operator:
+    """A matrix from `as_given` that shares no array with the caller, and has finite entries."""
     match matrix:
         case DenseMatrix():
             return DenseMatrix(matrix.scaled.copy())
@@ -230,7 +241,7 @@ def diagonal(d: ArrayLike) -> Operator:
     Parameters
     ----------
     d : array-like
-        A vector.
+        A vector. It is taken as given, like the matrix of `operator`.
 
     Returns
     -------
@@ -264,8 +275,8 @@ def sparse(
     Parameters
     ----------
     values : array-like
-        Of any type that `asarray` takes. Those that share a place are summed exactly, and the sum
-        is rounded once.
+        Of any type that `asarray` takes. Those that share a place are summed exactly, and the sums
+        are taken as given, like the matrix of `operator`.
     rows, columns : array-like of int
         Each value's place, counted from 0.
     shape : (int, int)
@@ -289,7 +300,9 @@ def sparse(
     array([0.5, 3. ])
     """
     entries = values if isinstance(values, FxArray) else gathered(values)
-    return _sparse_matrix(*_sorted(entries, rows, columns, _whole_shape(shape)))
+    shape = _whole_shape(shape)
+    places, entries = _sorted(entries, rows, columns, shape)
+    return _sparse_matrix(Pattern.of(shape, places), entries)
 
 
 def _sparse_matrix(pattern: Pattern, values: FxArray | NDArray[Any]) -> Operator:
@@ -299,21 +312,15 @@ def _sparse_matrix(pattern: Pattern, values: FxArray | NDArray[Any]) -> Operator
     return GivenSparse(pattern, values.copy())
 
 
-def _sorted(
-    values: Any, rows: object, columns: object, shape: tuple[int, int]
-) -> tuple[Pattern, Any]:
-    """The places as a pattern, and the values in its order."""
+def _sorted(values: Any, rows: object, columns: object, shape: tuple[int, int]) -> tuple[Ints, Any]:
+    """The row-major places, ascending, and the values in their order."""
     row, column = _indices("rows", rows, shape[0]), _indices("columns", columns, shape[1])
     if not values.shape == row.shape == column.shape == (row.size,):
         raise FxValueError(
             "values, rows and columns must be flat and of one length, and their shapes are "
             f"{values.shape}, {row.shape} and {column.shape}"
         )
-    places = row * shape[1] + column
-    if (places[1:] < places[:-1]).any():
-        order = np.argsort(places)
-        places, values = places[order], values[order]
-    return Pattern.of(shape, places), values
+    return sort_by_place(row * shape[1] + column, values)
 
 
 def _whole_shape(shape: object) -> tuple[int, int]:

@@ -16,6 +16,7 @@ from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.group_sums import scaled_sums
 from fxsvd.numbers.messages import located, position
 from fxsvd.numbers.reals import rounded
+from fxsvd.numbers.sparse_operand import group_starts
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.kept.dense import DenseStorage
@@ -60,7 +61,7 @@ class GivenMatrix(Operator):
 
     @cached_property
     def T(self) -> "GivenMatrix":
-        return _Transposed(self)
+        return Transposed(self)
 
     @property
     def nonzeros(self) -> int:
@@ -80,15 +81,19 @@ class GivenMatrix(Operator):
         return self.kept.digest()
 
 
-class _Transposed(GivenMatrix):
+class Transposed(GivenMatrix):
     def __init__(self, original: GivenMatrix) -> None:
-        self._original, self.shape = original, original.shape[::-1]
+        self.original, self.shape = original, original.shape[::-1]
+
+    @property
+    def all_sparse(self) -> bool:
+        return self.original.all_sparse
 
     def keep(self, hashed: bool = False) -> KeptMatrix:
-        return self._original.kept.T
+        return self.original.kept.T
 
     def round(self) -> StoredMatrix:
-        return self._original.rounded.T
+        return self.original.rounded.T
 
 
 class GivenDense(GivenMatrix):
@@ -130,7 +135,7 @@ class Pattern:
     @staticmethod
     def of(shape: tuple[int, int], places: Ints) -> "Pattern":
         """From ascending row-major places, which may repeat."""
-        groups = np.flatnonzero(np.diff(places, prepend=-1))
+        groups = group_starts(places)
         rows, columns = np.divmod(places[groups], max(shape[1], 1))
         starts = np.append(0, np.cumsum(np.bincount(rows, minlength=shape[0])))
         return Pattern(shape, starts, columns, groups if len(groups) < len(places) else None)

@@ -22,6 +22,8 @@ class Profile:
     runs_on_cluster: bool
     accurate: bool
     """Whether it meets the accuracy contract. If so, the float oracle checks its new vectors."""
+    as_given: bool = False
+    """Whether it solves the matrix as given, kept to 2^-51, in place of that matrix on the grid."""
     load_rules: Callable[[], "Rules"]
     """The rules bring in the whole engine, which the command's help must not wait for."""
 

@@ -32,6 +32,7 @@ FX2 = Profile(
     fixed_iterations=False,
     runs_on_cluster=True,
     accurate=True,
+    as_given=True,
     load_rules=_fx2_rules,
 )
 FX1 = Profile(
@@ -54,5 +55,5 @@ TRU = Profile(
 PROFILES = {profile.name: profile for profile in (FX2, FX1, TRU)}
 ProfileName = Literal["fx2", "fx1", "tru-0.1"]
 
-DEFAULT_PROFILE: ProfileName = "fx1"
+DEFAULT_PROFILE: ProfileName = "fx2"
 """The profile of an SVD whose caller names none."""

@@ -13,6 +13,7 @@ import numpy as np
 from fxsvd.errors import FxError, FxPrecisionError, FxValueError
 from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.kernel import kernel
+from fxsvd.exact.panel_interface import PANEL_BITS
 from fxsvd.exact.products import exact_product
 from fxsvd.exact.scalar import (
     bit_length,
@@ -58,12 +59,14 @@ def reconstruct(u: FxArray, sigma: FxArray, v: FxArray) -> FxArray:
     return FxArray.adopt(_each(one, (u.shape[-2], v.shape[-2]), u, sigma, v))
 
 
-def pseudoinverse(u: FxArray, sigma: FxArray, v: FxArray, tol: RealLike | None = None) -> FxArray:
+def pseudoinverse(
+    u: FxArray, sigma: FxArray, v: FxArray, tol: RealLike | None = None, as_given: bool = False
+) -> FxArray:
     """V·Σ⁺·Uᵀ, where Σ⁺ inverts the values that `rank` counts."""
     shape = u.shape[-2], v.shape[-2]
 
     def one(left: Ints, values: Ints, right: Ints) -> Ints:
-        kept = values > _threshold(values, shape, tol)
+        kept = values > _threshold(values, shape, tol, as_given)
         weights = [nearest(1 << RECIPROCAL_BITS, value) for value in values[kept].tolist()]
         product = _weighted_product(
             right[:, kept], np.array(weights, object), left[:, kept], RECIPROCAL_BITS
@@ -97,12 +100,15 @@ def embedding(vectors: FxArray, sigma: FxArray, unit_rows: bool = False) -> FxAr
     return FxArray.adopt(_each(one, vectors.shape[-2:], vectors, _not_negative(sigma)))
 
 
-def rank(sigma: FxArray, shape: tuple[int, ...], tol: RealLike | None = None) -> Any:
+def rank(
+    sigma: FxArray, shape: tuple[int, ...], tol: RealLike | None = None, as_given: bool = False
+) -> Any:
     """How many values exceed `tol`: an int, or an array of them for a stack.
 
     By default `tol` is the most that rounding an m×n matrix and solving it can make of a zero.
+    `as_given` says that the solver kept the entries to 2^-51 of the largest.
     """
-    counts = _each(lambda x: np.count_nonzero(x > _threshold(x, shape, tol)), (), sigma)
+    counts = _each(lambda x: np.count_nonzero(x > _threshold(x, shape, tol, as_given)), (), sigma)
     return counts if counts.ndim else int(counts)
 
 
@@ -125,9 +131,9 @@ def _effective_rank(sigma: Ints) -> int:
     return rounded_exp(rounded_ln(total, 0, ENTROPY_BITS) - mean_log, ENTROPY_BITS, FRACTION_BITS)
 
 
-def _threshold(sigma: Ints, shape: tuple[int, ...], tol: RealLike | None) -> int:
+def _threshold(sigma: Ints, shape: tuple[int, ...], tol: RealLike | None, as_given: bool) -> int:
     if tol is None:
-        return _rounding_threshold(sigma, shape)
+        return _rounding_threshold(sigma, shape, as_given)
     try:
         threshold = rounded(tol)
     except FxError as error:
@@ -137,10 +143,15 @@ def _threshold(sigma: Ints, shape: tuple[int, ...], tol: RealLike | None) -> int
     return min(threshold, LIMIT)
 
 
-def _rounding_threshold(sigma: Ints, shape: tuple[int, ...]) -> int:
+def _rounding_threshold(sigma: Ints, shape: tuple[int, ...], as_given: bool) -> int:
     """The most that rounding can make of a zero, unless that would hide much of the spectrum."""
     largest = int(sigma.max(initial=0))
-    threshold = 2 + math.isqrt(shape[-2] * shape[-1]) // 2 + (largest >> 46)
+    root = math.isqrt(shape[-2] * shape[-1])
+    # The grid's term stays for a matrix as given, since the caller may have rounded it already.
+    threshold = 2 + root // 2 + (largest >> 46)
+    if as_given:
+        # Keeping moves an entry by at most 2^-51 of the largest one, which is at most σ₁.
+        threshold += root * largest >> PANEL_BITS
     hidden = int(sigma[sigma <= threshold].max(initial=0))
     if LOSS_DIVISOR * hidden > largest:
         raise _too_small(

@@ -16,11 +16,8 @@ from fxsvd.exact.types import BigInts, Ints
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.field import FRACTION_BITS, ONE
 from fxsvd.numbers.messages import located
-from fxsvd.numbers.types import RealLike
 from fxsvd.operators.base import Operator
-from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.stack import Stack
-from fxsvd.solvers.derived import rank
 
 # Each entry of A⁺·A may be 2^-this from the projector's.
 PROJECTOR_BITS = 16
@@ -35,14 +32,14 @@ def check_inverse(
     given: Operator | Stack,
     inverse: FxArray,
     triples: tuple[FxArray, FxArray, FxArray],
-    tol: RealLike | None,
+    ranks: int | Ints,
 ) -> None:
     """Refuse `inverse` unless it inverts `given`, all of whose triples (u, sigma, v) are known."""
-    for index in np.ndindex(given.shape[:-2]):
-        matrix = DenseMatrix(given.scaled[index]) if isinstance(given, Stack) else given
+    for number, index in enumerate(np.ndindex(given.shape[:-2])):
+        matrix = given.flattened().matrix(number) if isinstance(given, Stack) else given
         u, sigma, v = (part[index] for part in triples)
         try:
-            _check_one(matrix, inverse[index], u, sigma, v, rank(sigma, matrix.shape, tol))
+            _check_one(matrix, inverse[index], u, sigma, v, int(np.asarray(ranks)[index]))
         except FxError as error:
             raise located(error, index) from None
 

@@ -13,7 +13,7 @@ from fxsvd.cli import main
 from fxsvd.exact import reference, threads
 from fxsvd.golden import operations, recipes
 from fxsvd.golden.oracle import shortfalls
-from fxsvd.golden.replay import replay_suite, run_case
+from fxsvd.golden.replay import inputs_of, replay_suite, run_case
 from fxsvd.golden.suites import own_folder, read_suites
 from fxsvd.golden.values import decoded
 from fxsvd.profiles.fx1 import chebyshev
@@ -192,7 +192,7 @@ def test_regen_will_not_record_a_wrong_result(run, monkeypatch):
 )
 def test_the_oracle_notices_a_small_error(name, output):
     case = CASES[f"fx1/{name}"]
-    given, found = decoded(case["input"]), run_case(name, case)
+    given, found = inputs_of(f"fx1/{name}", case), run_case(f"fx1/{name}", case)
     assert shortfalls(case["operation"], given, found) == []
     found[output] = found[output] + fxsvd.Fx.from_scaled(
         64 if output in ("u", "v", "vectors") else 3
