@@ -34,6 +34,10 @@ _HOMES = {
     "dense_svd": "api.svd",
     "pinv": "api.svd",
     "svd": "api.svd",
+    "lstsq": "api.lstsq",
+    "mean": "api.statistics",
+    "norm": "api.statistics",
+    "var": "api.statistics",
     "top_svd": "api.top_svd",
     "Eig": "api.eig_result",
     "eigh": "api.eigh",
@@ -56,6 +60,8 @@ if TYPE_CHECKING:
     from fxsvd.api.eig_result import Eig
     from fxsvd.api.eigh import eigh
     from fxsvd.api.lobpcg import lobpcg
+    from fxsvd.api.lstsq import lstsq
+    from fxsvd.api.statistics import mean, norm, var
     from fxsvd.api.svd import dense_svd, pinv, svd
     from fxsvd.api.svd_result import Svd
     from fxsvd.api.top_svd import top_svd
@@ -114,6 +120,9 @@ __all__ = [
     "eigh",
     "load",
     "lobpcg",
+    "lstsq",
+    "mean",
+    "norm",
     "operator",
     "pinv",
     "read_matrix",
@@ -122,6 +131,7 @@ __all__ = [
     "svd",
     "top_svd",
     "tru",
+    "var",
     "verify",
     "witness",
     "witness_relation",

@@ -4,6 +4,30 @@ Unlike `Fx`, these functions wrap mod p without a word, as the crate does. Each 
 `fxsvd.asarray` takes, and gives an `Fx` for a single number and an `FxArray` otherwise.
 """
 
-from fxsvd.profiles.tru.functions import add, div, dot, matvec, mul, neg, orthonormalize, sqrt, sub
+from fxsvd.profiles.tru.functions import (
+    add,
+    div,
+    dot,
+    exp,
+    ln,
+    matvec,
+    mul,
+    neg,
+    orthonormalize,
+    sqrt,
+    sub,
+)
 
-__all__ = ["add", "div", "dot", "matvec", "mul", "neg", "orthonormalize", "sqrt", "sub"]
+__all__ = [
+    "add",
+    "div",
+    "dot",
+    "exp",
+    "ln",
+    "matvec",
+    "mul",
+    "neg",
+    "orthonormalize",
+    "sqrt",
+    "sub",
+]

@@ -9,10 +9,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.exact.types import Ints
-from fxsvd.numbers import convert, export, transcendental, units
+from fxsvd.numbers import convert, export, powers, transcendental, units
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.display import array_repr, array_text
 from fxsvd.numbers.elementwise import apply, broadcast
+from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.numbers.field import ONE, to_residues
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.gather import gathered
@@ -21,9 +22,8 @@ from fxsvd.numbers.on_grid import OnGrid, call_function
 from fxsvd.numbers.reals import REAL_TYPES, comparable
 from fxsvd.numbers.reductions import exact_sum
 from fxsvd.numbers.sparse_operand import is_legacy_matrix, is_sparse, scaled_operand
+from fxsvd.numbers.statistics import Axes, Lines
 from fxsvd.numbers.types import ArrayLike, IntegersLike
-
-Axes = int | tuple[int, ...] | None
 
 _OPERANDS = (OnGrid, list, tuple, complex, *REAL_TYPES)
 
@@ -259,7 +259,9 @@ class FxArray(OnGrid):
         """The residues as a galois array over GF(p)."""
         return export.to_field(self._scaled)
 
-    def to_fixed(self, dtype: DTypeLike, fraction_bits: int) -> NDArray[Any]:
+    def to_fixed(
+        self, dtype: DTypeLike, fraction_bits: int, *, saturate: bool = False
+    ) -> NDArray[Any]:
         """Export to a narrower fixed-point format.
 
         Parameters
@@ -268,6 +270,8 @@ class FxArray(OnGrid):
             A signed or unsigned integer type.
         fraction_bits : int
             The bits after the point, from 0 to 32.
+        saturate : bool
+            Whether a value that does not fit becomes the type's nearest, rather than an error.
 
         Returns
         -------
@@ -277,7 +281,7 @@ class FxArray(OnGrid):
         Raises
         ------
         FxOverflowError
-            If a value does not fit `dtype`.
+            If a value does not fit `dtype`, and `saturate` is not set.
         FxTypeError, FxValueError
             If `dtype` or `fraction_bits` is not as above.
 
@@ -286,7 +290,11 @@ class FxArray(OnGrid):
         >>> FxArray([0.5, -1.25]).to_fixed("int16", 8)
         array([ 128, -320], dtype=int16)
         """
-        return export.to_fixed(self._scaled, dtype, fraction_bits)
+        return export.to_fixed(self._scaled, dtype, fraction_bits, saturate)
+
+    def digest(self) -> str:
+        """The SHA-256, in hex, of the shape and the values, whatever their layout in memory."""
+        return digest_arrays("array", self)
 
     def tolist(self) -> Any:
         """Nested lists of `Fx`."""
@@ -369,6 +377,14 @@ class FxArray(OnGrid):
         """
         return wrapped(exact_sum(self._scaled, lambda x: x.sum(axis, keepdims=keepdims))[()])
 
+    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Any:
+        """The exact mean, rounded once, as `fxsvd.mean` gives it."""
+        return wrapped(Lines.on_grid(self._scaled, axis, keepdims).means()[()])
+
+    def var(self, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+        """The exact variance, rounded once, as `fxsvd.var` gives it."""
+        return wrapped(Lines.on_grid(self._scaled, axis, keepdims).variances(ddof)[()])
+
     def cumsum(self, axis: int | None = None) -> "FxArray":
         """The exact running sums. One that is out of range raises `FxOverflowError`."""
         return FxArray.adopt(exact_sum(self._scaled, lambda x: x.cumsum(axis)))
@@ -402,6 +418,13 @@ class FxArray(OnGrid):
 
     def __rmatmul__(self, other: object) -> Any:
         return matrix_product(other, self) if _is_operand(other) else NotImplemented
+
+    def __pow__(self, exponent: int) -> "FxArray":
+        return FxArray.adopt(powers.power(self._scaled, exponent))
+
+    def __ipow__(self, exponent: int) -> "FxArray":
+        self[...] = self**exponent
+        return self
 
     def __neg__(self) -> "FxArray":
         return FxArray.adopt(np.asarray(-self._scaled))

@@ -10,10 +10,13 @@ import numpy as np
 
 from fxsvd.errors import FxTypeError
 from fxsvd.numbers.array import FxArray, asarray, compared, matrix_product, wrapped
+from fxsvd.numbers.closeness import is_close
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.elementwise import broadcast
 from fxsvd.numbers.on_grid import FUNCTIONS, UFUNCS, not_implemented
+from fxsvd.numbers.powers import ldexp, power
 from fxsvd.numbers.reductions import exact_sum
+from fxsvd.numbers.statistics import Axes, Lines
 
 
 def _choosing(choose: np.ufunc) -> Callable[[FxArray, FxArray], FxArray]:
@@ -107,8 +110,25 @@ def _where(condition: object, x: object, y: object) -> FxArray:
     return FxArray.adopt(np.where(chosen, scaled_from(x), scaled_from(y)))
 
 
+def _isclose(
+    a: object, b: object, rtol: object = 1e-5, atol: object = 1e-8, equal_nan: bool = False
+) -> Any:
+    return is_close(scaled_from(a), scaled_from(b), rtol, atol)[()]
+
+
+def _allclose(
+    a: object, b: object, rtol: object = 1e-5, atol: object = 1e-8, equal_nan: bool = False
+) -> bool:
+    return bool(_isclose(a, b, rtol, atol).all())
+
+
+def _norm(x: FxArray, *, axis: Axes = None, keepdims: bool = False) -> Any:
+    return wrapped(Lines.on_grid(x.scaled, axis, keepdims).norms()[()])
+
+
 # Each of these takes only the arguments that it names.
 _REWRITTEN: dict[Any, Callable[..., Any]] = {
+    np.allclose: _allclose,
     np.append: lambda arr, values, axis=None: wrapped(
         np.append(scaled_from(arr), scaled_from(values), axis)
     ),
@@ -123,10 +143,16 @@ _REWRITTEN: dict[Any, Callable[..., Any]] = {
     np.insert: lambda arr, obj, values, axis=None: wrapped(
         np.insert(scaled_from(arr), _plain(obj), scaled_from(values), axis)
     ),
+    np.isclose: _isclose,
+    np.linalg.norm: _norm,
+    np.mean: lambda a, axis=None, *, keepdims=False: a.mean(axis, keepdims=keepdims),
     np.ones_like: lambda a: _full_like(a, 1),
     np.outer: lambda a, b: asarray(a).reshape(-1, 1) * asarray(b).reshape(1, -1),
     np.sum: lambda a, axis=None, *, keepdims=False: a.sum(axis, keepdims=keepdims),
     np.trace: _trace,
+    np.var: lambda a, axis=None, *, ddof=0, keepdims=False: a.var(
+        axis, ddof=ddof, keepdims=keepdims
+    ),
     np.where: _where,
 }
 
@@ -183,6 +209,8 @@ def _signature(function: Any) -> inspect.Signature:
 
 
 UFUNCS[np.matmul] = matrix_product
+UFUNCS[np.ldexp] = lambda a, exponents: wrapped(ldexp(scaled_from(a), _plain(exponents))[()])
+UFUNCS[np.power] = lambda a, exponent: wrapped(power(scaled_from(a), exponent)[()])
 UFUNCS.update({ufunc: partial(_compare, holds) for ufunc, holds in _COMPARISONS.items()})
 UFUNCS.update({ufunc: partial(_compute, operation) for ufunc, operation in _ARITHMETIC.items()})
 FUNCTIONS.update({f: partial(_call_rewritten, f) for f in _REWRITTEN})

@@ -9,11 +9,13 @@ from numpy.typing import DTypeLike, NDArray
 from fxsvd.errors import FxOverflowError, FxTypeError, FxValueError
 from fxsvd.exact.types import Ints
 from fxsvd.numbers.convert import from_raw
-from fxsvd.numbers.field import FRACTION_BITS, P, to_residues
+from fxsvd.numbers.field import FRACTION_BITS, LIMIT, P, to_residues
 from fxsvd.numbers.messages import decimal_text, located, position, shown
 
 
-def to_fixed(scaled: Ints, dtype: DTypeLike, fraction_bits: int) -> NDArray[Any]:
+def to_fixed(
+    scaled: Ints, dtype: DTypeLike, fraction_bits: int, saturate: bool = False
+) -> NDArray[Any]:
     """The integers nearest value·2^fraction_bits, with ties away from zero."""
     kind = np.dtype(dtype)
     if kind.kind not in "iu":
@@ -24,13 +26,15 @@ def to_fixed(scaled: Ints, dtype: DTypeLike, fraction_bits: int) -> NDArray[Any]
         raise FxValueError(f"fraction_bits is {fraction_bits}; pass 0 to {FRACTION_BITS}")
     fixed = _shifted(scaled, FRACTION_BITS - int(fraction_bits))
     limits = np.iinfo(kind.name)
+    if saturate:
+        return np.asarray(np.clip(fixed, max(limits.min, -LIMIT), min(limits.max, LIMIT)), kind)
     if fixed.size and (int(fixed.min()) < limits.min or int(fixed.max()) > limits.max):
         first = np.argmax((fixed < limits.min) | (fixed > limits.max))
         value = int(scaled.flat[first])
         remedy = "a signed type" if value < 0 == limits.min else "a wider type or fewer bits"
         error = FxOverflowError(
             f"{decimal_text(value)} does not fit {kind} with {fraction_bits} fraction bits; "
-            f"use {remedy}"
+            f"use {remedy}, or pass saturate=True"
         )
         raise located(error, position(first, scaled.shape))
     return fixed.astype(kind)

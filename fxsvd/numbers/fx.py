@@ -236,6 +236,10 @@ class Fx(OnGrid):
     __ge__ = _comparison(operator.ge, np.greater_equal)
     __float__ = to_float
 
+    def __pow__(self, exponent: int) -> "Fx":
+        power: Fx = UFUNCS[np.power](self, exponent)
+        return power
+
     def __neg__(self) -> "Fx":
         return _adopt(-self._scaled)
 

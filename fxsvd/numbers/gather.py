@@ -20,6 +20,7 @@ from fxsvd.numbers.memmaps import mapping_of
 from fxsvd.numbers.messages import located, position
 from fxsvd.numbers.on_grid import OnGrid
 from fxsvd.numbers.reals import REAL_TYPES
+from fxsvd.numbers.tensors import is_tensor, tensor_values
 
 Result = TypeVar("Result")
 
@@ -37,6 +38,8 @@ def gathered(x: object) -> NDArray[Any]:
     if isinstance(x, OnGrid):
         scaled = np.asarray(x.scaled)
         return _objects(map_entries(Fx.from_scaled, scaled)).reshape(scaled.shape)
+    if is_tensor(x):
+        x = tensor_values(x)
     if type(x) is not np.ndarray:
         _refuse_special_arrays(x)
     array = np.asarray(x)

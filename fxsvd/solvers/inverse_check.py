@@ -105,5 +105,5 @@ def _refusal(sigma: Ints) -> FxPrecisionError:
         remedy = f"A's condition number is about 2**{largest - smallest}, so raise tol"
     return FxPrecisionError(
         f"on the grid of 2**-32, pinv(A) @ A would be off by over 2**-{PROJECTOR_BITS}; {remedy}, "
-        "or solve as lstsq does, by applying the factors of svd(A) one at a time"
+        "or solve with fxsvd.lstsq(A, b), which rounds only the solution"
     )

@@ -209,7 +209,8 @@ def test_numpy_functions_that_describe_an_array():
     [
         np.sin,
         np.linalg.svd,
-        np.mean,
+        np.median,
+        lambda x: np.linalg.norm(x, 2),
         np.add.reduce,
         lambda x: np.add(x, x, out=M.copy()),
         lambda x: np.sum(x, dtype=float),

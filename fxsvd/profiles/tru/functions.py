@@ -4,7 +4,7 @@ import numpy as np
 
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.exact.types import Ints
-from fxsvd.numbers.array import FxArray, asarray
+from fxsvd.numbers.array import FxArray, asarray, wrapped
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.types import ArrayLike
 from fxsvd.operators.build import as_operator
@@ -12,6 +12,7 @@ from fxsvd.operators.types import MatrixLike
 from fxsvd.profiles.tru import wrapping
 from fxsvd.profiles.tru.iteration import tru_product
 from fxsvd.profiles.tru.products import column_dots, combine, sweep_columns
+from fxsvd.profiles.tru.series import EXP, LN, series
 
 
 def add(a: ArrayLike, b: ArrayLike) -> Fx | FxArray:
@@ -168,6 +169,60 @@ def sqrt(a: ArrayLike) -> Fx | FxArray:
     1.5
     """
     return _elementwise(wrapping.ROOT, a, 0)
+
+
+def exp(a: ArrayLike) -> Fx | FxArray:
+    """The crate's series for e^a. From about a = 20.8 up, it gives one fixed negative number.
+
+    Parameters
+    ----------
+    a : array-like
+        A number or an array.
+
+    Returns
+    -------
+    Fx or FxArray
+
+    Raises
+    ------
+    FxError
+        If `asarray` refuses an operand.
+
+    Examples
+    --------
+    >>> from fxsvd import tru
+    >>> hex(tru.exp(1).raw)
+    '0x2b7e15160'
+    """
+    result: Fx | FxArray = wrapped(series(EXP, asarray(a).scaled)[()])
+    return result
+
+
+def ln(a: ArrayLike) -> Fx | FxArray:
+    """The crate's series for the natural logarithm, and 0 for a ≤ 0.
+
+    Parameters
+    ----------
+    a : array-like
+        A number or an array.
+
+    Returns
+    -------
+    Fx or FxArray
+
+    Raises
+    ------
+    FxError
+        If `asarray` refuses an operand.
+
+    Examples
+    --------
+    >>> from fxsvd import tru
+    >>> tru.ln(2).raw
+    2977044472
+    """
+    result: Fx | FxArray = wrapped(series(LN, asarray(a).scaled)[()])
+    return result
 
 
 def dot(x: ArrayLike, y: ArrayLike) -> Fx:
