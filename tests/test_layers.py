@@ -15,6 +15,7 @@ LAYERS = [
     "verification",
     "profiles",
     "api",
+    "estimators",
     "files",
     "golden",
     "cli",
