@@ -3,12 +3,12 @@
 import mmap
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from fxsvd.errors import FxFormatError, FxOverflowError, FxPrecisionError, FxValueError
+from fxsvd.errors import FxError, FxFormatError, FxOverflowError, FxPrecisionError, FxValueError
 from fxsvd.exact.types import Ints
 from fxsvd.files import entries, kinds
 from fxsvd.files.containers import MAGIC, unchecked_binary
@@ -20,9 +20,11 @@ from fxsvd.files.source import Source
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.field import FRACTION_BITS, from_residues
 from fxsvd.operators.budget import DENSE_BYTES, SPARSE_BYTES, Budget, streaming_budget
-from fxsvd.operators.mapped import MappedArray, Pages, pages_for
+from fxsvd.operators.kept.tiled import ValueTile
+from fxsvd.operators.mapped import GivenMapped, MappedArray, MappedSource, Pages, pages_for
 from fxsvd.operators.pieces import Piece, Pieces, Place, Values
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.stored import LEAF_ROWS, StoredMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.operators.tiles import Tile, runs
 
@@ -31,8 +33,11 @@ _MAGICS = {"npy": NPY_MAGIC, "fxsvd": MAGIC}
 
 def open_streamed(
     source: Source, options: ReadOptions, scale: int, memory: object
-) -> StreamedMatrix | None:
-    """The matrix in a file, times 2^scale, or None if the file is to be read whole."""
+) -> "GivenFile | None":
+    """The matrix in a file, times 2^scale, or None if the file is to be read whole.
+
+    The file's structure is checked here, and its values by `check` or by the form that is taken.
+    """
     if (mapped := _mapped(source, options.format)) is None:
         if memory is not None:
             raise FxValueError(
@@ -45,9 +50,8 @@ def open_streamed(
     if kind == "npy":
         array = read_npy(mapping).values
         if budget := streaming_budget(memory, DENSE_BYTES * array.size):
-            return _on_grid(
-                MappedArray(array, pages_for(mapping, budget), budget), budget, scale, 0
-            )
+            values = MappedArray(array, pages_for(mapping, budget), budget)
+            return GivenFile(values, budget, scale, 0)
         return None
     document, checksum = unchecked_binary(mapping)
     if document.kind not in ("dense", "sparse"):
@@ -55,7 +59,7 @@ def open_streamed(
     entry_bytes = SPARSE_BYTES // 16 if document.kind == "sparse" else DENSE_BYTES // 8
     if budget := streaming_budget(memory, entry_bytes * len(mapping)):
         stored = _stored(document, checksum, pages_for(mapping, budget), budget)
-        return _on_grid(stored, budget, scale, -FRACTION_BITS)
+        return GivenFile(stored, budget, scale, -FRACTION_BITS)
     return None
 
 
@@ -71,9 +75,7 @@ def _mapped(source: Source, format: str | None) -> tuple[str, mmap.mmap] | None:
     return None
 
 
-def _stored(
-    document: Document, checksum: str, pages: Pages, budget: Budget
-) -> "MappedArray | MappedRows":
+def _stored(document: Document, checksum: str, pages: Pages, budget: Budget) -> MappedSource:
     document.check(checksum, lambda words: pages.runs(words.reshape(-1)))
     kinds.check_arrays(document)
     words, done = document.arrays["values"], 0
@@ -99,27 +101,37 @@ class MappedRows:
         self._indptr, self._entries = indptr.view(np.int64), budget.tile_entries(sparse=True)
         # A row counts as one more entry, which bounds a run of empty rows too.
         self._ends = self._indptr + np.arange(len(indptr))
+        # Runs of whole leaves can be hashed as they are surveyed, if every leaf fits a tile.
+        leaves = np.diff(self._ends[::LEAF_ROWS], append=self._ends[-1])
+        self._step = LEAF_ROWS if leaves.max() <= self._entries else 1
         for _, starts, indices, words in self._read(range(self.shape[0])):
             kinds.check_rows(starts, indices, words, self.shape[1])
         self.pieces = Pieces(self._pieces, self._words.size)
 
     def tiles(
-        self, convert: Callable[[Values], Ints], rows: range, columns: range
-    ) -> Iterator[Tile]:
-        for row, starts, indices, words in self._read(rows):
-            own, scaled = indices.view(np.int64) - columns.start, convert(from_residues(words))
+        self, convert: Callable[[Values], Ints], whole_lines: bool, rows: range, columns: range
+    ) -> Iterator[Tile[StoredMatrix]]:
+        for row, column, shape, values, places in self.values(rows, columns):
+            assert places is not None
+            scaled = convert(values)
             # Scaling may round an entry to zero.
-            if not (kept := (own >= 0) & (own < len(columns)) & (scaled != 0)).all():
-                starts, own, scaled = np.append(0, np.cumsum(kept))[starts], own[kept], scaled[kept]
+            yield Tile(row, column, SparseMatrix(shape, *_chosen(scaled != 0, *places, scaled)))
+
+    def values(self, rows: range, columns: range) -> Iterator[ValueTile]:
+        for row, starts, indices, words in self._read(rows):
+            own = indices.view(np.int64)
+            if len(columns) < self.shape[1]:
+                own -= columns.start
+                starts, own, words = _chosen((own >= 0) & (own < len(columns)), starts, own, words)
             shape = len(starts) - 1, len(columns)
-            yield Tile(row, columns.start, SparseMatrix(shape, starts, own, scaled))
+            yield ValueTile(row, columns.start, shape, from_residues(words), (starts, own))
 
     def _pieces(self) -> Iterator[Piece]:
         for row, starts, indices, words in self._read(range(self.shape[0])):
             yield Piece(from_residues(words), partial(_place, row, starts, indices))
 
     def _read(self, rows: range) -> Iterator[tuple[int, Ints, Words, Words]]:
-        for run in runs(self._ends, self._entries, rows):
+        for run in runs(self._ends, self._entries, rows, self._step):
             starts = self._indptr[run.start : run.stop + 1]
             span, copied = slice(starts[0], starts[-1]), self._pages.copied
             yield (
@@ -130,45 +142,58 @@ class MappedRows:
             )
 
 
+def _chosen(
+    wanted: Values, starts: Ints, columns: Ints, values: Values
+) -> tuple[Ints, Ints, Values]:
+    """Compressed rows with only the wanted entries."""
+    if wanted.all():
+        return starts, columns, values
+    return np.append(0, np.cumsum(wanted))[starts], columns[wanted], values[wanted]
+
+
 def _place(row: int, starts: Ints, indices: Words, index: int) -> Place:
     return row + int(np.searchsorted(starts, index, "right")) - 1, int(indices[index])
 
 
-def _on_grid(
-    source: MappedArray | MappedRows, budget: Budget, scale: int, exponent: int
-) -> StreamedMatrix:
-    """`Entries.on_grid`, for values that mean value·2^exponent."""
-    if exponent == -FRACTION_BITS and not scale:
-        return StreamedMatrix(
-            source.shape, partial(source.tiles, np.asarray), budget, source.sparse
-        )
+class GivenFile(GivenMapped):
+    """Values that mean value·2^exponent, times 2^scale. Its errors are those of `Entries`."""
 
-    def prepare(values: Values) -> Values:
-        return entries.times_power_of_two(values, scale + exponent, summed=False)
+    def __init__(self, source: MappedSource, budget: Budget, scale: int, exponent: int) -> None:
+        super().__init__(source, budget, scale + exponent)
+        self._asked_scale, self._exponent = scale, exponent
 
-    def convert(values: Values) -> Ints:
-        return scaled_from(prepare(values))
+    @cached_property
+    def rounded(self) -> StreamedMatrix:
+        return self.round()
 
-    pieces = source.pieces
-    matrix = StreamedMatrix(source.shape, partial(source.tiles, convert), budget, source.sparse)
-    try:
-        # A NaN hides the size of its neighbours from `times_power_of_two`.
-        with np.errstate(over="ignore"):
-            pieces.check_loss(matrix.mask, prepare)
-    except FxFormatError:
-        raise
-    except FxPrecisionError:
-        raise entries.too_small(scale, pieces.fitting_scale() - exponent) from None
-    except (FxOverflowError, FxValueError):
-        raise _refusal(pieces, scale, exponent) from None
-    return matrix
+    def round(self) -> StreamedMatrix:
+        if self.scale == self._exponent == -FRACTION_BITS:
+            return self._streamed(np.asarray)
 
+        prepare = partial(entries.times_power_of_two, shift=self.scale, summed=False)
+        matrix = self._streamed(lambda values: scaled_from(prepare(values)))
+        try:
+            # A NaN hides the size of its neighbours from `times_power_of_two`.
+            with np.errstate(over="ignore"):
+                self.source.pieces.check_loss(matrix.mask, prepare)
+        except FxFormatError:
+            raise
+        except FxPrecisionError:
+            raise entries.too_small(self._asked_scale, self.fitting_scale()) from None
+        except (FxOverflowError, FxValueError):
+            raise self._refusal() from None
+        return matrix
 
-def _refusal(pieces: Pieces, scale: int, exponent: int) -> FxValueError | FxOverflowError:
-    if found := pieces.first_not_finite():
-        return entries.not_finite(entries.described(*found, exponent))
-    peak = entries.magnitudes(pieces.extremes()).max()
-    largest = pieces.first(lambda values: entries.magnitudes(values) == peak)
-    assert largest is not None
-    fitting = pieces.fitting_scale() - exponent
-    return entries.too_large(entries.described(*largest, exponent), scale, fitting)
+    def fitting_scale(self) -> int:
+        """`Entries.fitting_scale`, in one pass."""
+        return self.source.pieces.fitting_scale() - self._exponent
+
+    def _refusal(self) -> FxError:
+        pieces = self.source.pieces
+        if found := pieces.first_not_finite():
+            return entries.not_finite(entries.described(*found, self._exponent))
+        peak = entries.magnitudes(pieces.extremes()).max()
+        largest = pieces.first(lambda values: entries.magnitudes(values) == peak)
+        assert largest is not None
+        entry = entries.described(*largest, self._exponent)
+        return entries.too_large(entry, self._asked_scale, self.fitting_scale())

@@ -195,7 +195,7 @@ def read_noting(
         raise FxValueError(f"scale is {scale}; give the exponent of two, at most {MAX_SCALE}")
     with naming(source):
         if streamed := open_streamed(source, options, scale, memory):
-            return streamed, Labels()
+            return streamed.rounded, Labels()
         found = _read(read_bytes(source), source_name(source), options, note)
         if isinstance(found, Entries):
             return found.scaled(scale, note), found.labels

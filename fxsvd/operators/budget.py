@@ -10,6 +10,7 @@ from numbers import Integral
 from pathlib import Path
 
 from fxsvd.errors import FxMemoryError, FxValueError
+from fxsvd.exact.buffers import FLOAT_BYTES
 from fxsvd.numbers.messages import shown
 
 # The bytes that an entry takes in memory, with its limbs at each width and the transpose's.
@@ -50,6 +51,11 @@ class Budget:
         needed = vectors * (LONG_BYTES * max(shape) + SHORT_BYTES * min(shape))
         what = f"a block of {vectors} vectors for a {shape[0]}×{shape[1]} matrix"
         self.check(needed, what, "lower k, or ")
+
+    def check_basis(self, vectors: int, shape: tuple[int, int]) -> None:
+        """For a Lanczos solve that holds as many floats as this many vectors on each side."""
+        what = f"the Lanczos basis for a {shape[0]}×{shape[1]} matrix"
+        self.check(FLOAT_BYTES * vectors * sum(shape), what, "lower k, or ")
 
 
 def streaming_budget(memory: object, whole: int) -> Budget | None:

@@ -26,7 +26,7 @@ from fxsvd.operators.given import GivenDense, GivenSparse, Pattern, check_values
 from fxsvd.operators.kept.matrix import SmallMatrix
 from fxsvd.operators.kept.stack import KeptStack, keep_each
 from fxsvd.operators.kept.values import NotFiniteError
-from fxsvd.operators.mapped import streamed_memmap
+from fxsvd.operators.mapped import GivenMapped, streamed_memmap
 from fxsvd.operators.stack import Stack
 from fxsvd.operators.stored import check_shape
 from fxsvd.operators.types import MatrixLike
@@ -213,10 +213,8 @@ def operator(A: MatrixLike, *, memory: int | str | None = None) -> Operator:
         )
     if isinstance(A, Operator):
         return A
-    if streamed := _streamed(A, memory):
-        return streamed
     with _naming("A", A):
-        return _checked_copy(as_given(A))
+        return _checked_copy(_streamed(A, memory) or as_given(A))
 
 
 def _checked_copy(matrix: Operator) -> Operator:
@@ -232,6 +230,8 @@ def _checked_copy(matrix: Operator) -> Operator:
             return GivenSparse(
                 replace(pattern, columns=pattern.columns.copy()), matrix.values.copy()
             )
+        case GivenMapped():
+            matrix.check()
     return matrix
 
 

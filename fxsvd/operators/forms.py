@@ -9,8 +9,10 @@ from fxsvd.operators.composed import rebuilt
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.given import GivenMatrix, Pattern, keep_dense
 from fxsvd.operators.kept.matrix import KeptMatrix
+from fxsvd.operators.kept.tiled import keep_streamed
 from fxsvd.operators.kept.values import kept_scalar, times_power
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
 
 
 def rounded(operator: Operator) -> Operator:
@@ -45,4 +47,6 @@ def _kept_matrix(matrix: Operator) -> Operator:
         case SparseMatrix():
             pattern = Pattern(matrix.shape, matrix.indptr, matrix.indices)
             return pattern.keep(matrix.scaled, matrix.exponent)
+        case StreamedMatrix():
+            return keep_streamed(matrix)
     return matrix

@@ -10,6 +10,7 @@ from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.interface import Multiplier
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import WORD_BITS, Wide, carry, words_for
+from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators import tiles as views
 from fxsvd.operators.base import CompressedRows
 from fxsvd.operators.budget import DENSE_BYTES, SPARSE_BYTES, Budget
@@ -28,21 +29,30 @@ class StreamedMatrix(StoredMatrix):
     """`sparse` says how the tiles are stored, and changes no result."""
 
     def __init__(
-        self, shape: tuple[int, ...], tiling: Tiling, budget: Budget, sparse: bool
+        self,
+        shape: tuple[int, ...],
+        tiling: Tiling[StoredMatrix],
+        budget: Budget,
+        sparse: bool,
+        exponent: int = -FRACTION_BITS,
     ) -> None:
         super().__init__(shape)
-        self._tiling, self.budget, self.sparse = tiling, budget, sparse
+        self._tiling, self.budget, self.sparse, self.exponent = tiling, budget, sparse, exponent
+        self.whole_lines = tiling
+        """The same entries in tiles that span whole lines of the file, if it can be cut so."""
         budget.check(32 * sum(self.shape), "counting the entries in each row and column")
 
-    def tiles(self) -> Iterator[Tile]:
+    def tiles(self) -> Iterator[Tile[StoredMatrix]]:
         """One pass over the matrix."""
         return self._tiling(range(self.shape[0]), range(self.shape[1]))
 
-    def _view(self, shape: tuple[int, int], tiling: Tiling) -> "StreamedMatrix":
-        return StreamedMatrix(shape, tiling, self.budget, self.sparse)
+    def _view(self, shape: tuple[int, int], tiling: Tiling[StoredMatrix]) -> "StreamedMatrix":
+        return StreamedMatrix(shape, tiling, self.budget, self.sparse, self.exponent)
 
     def _transposed(self) -> "StreamedMatrix":
-        return self._view(self.shape[::-1], views.transposed(self._tiling))
+        transpose = self._view(self.shape[::-1], views.transposed(self._tiling))
+        transpose.whole_lines = views.transposed(self.whole_lines)
+        return transpose
 
     def restricted(self, rows: Ints, columns: Ints) -> "StreamedMatrix":
         part = self._view((len(rows), len(columns)), views.restricted(self._tiling, rows, columns))
@@ -54,7 +64,7 @@ class StreamedMatrix(StoredMatrix):
     def entrywise(self, change: Callable[[StoredMatrix], StoredMatrix]) -> "StreamedMatrix":
         """The matrix with `change` made to each tile."""
 
-        def tiles(rows: range, columns: range) -> Iterator[Tile]:
+        def tiles(rows: range, columns: range) -> Iterator[Tile[StoredMatrix]]:
             return (Tile(i, j, change(matrix)) for i, j, matrix in self._tiling(rows, columns))
 
         return self._view(self.shape, tiles)
@@ -127,7 +137,13 @@ class StreamedMatrix(StoredMatrix):
         return list(self._of_bands(lambda band: b"".join(band._leaves()), LEAF_ROWS))
 
     def _of_bands(self, job: Callable[[StoredMatrix], Result], step: int = 1) -> Iterator[Result]:
-        """`job` of each run of whole rows, which is about as large as a tile."""
+        for band in self.bands(step):
+            band.mask = self.mask  # so that it is rounded and hashed as the whole matrix is
+            yield job(band)
+            del band
+
+    def bands(self, step: int) -> Iterator[StoredMatrix]:
+        """Runs of a multiple of `step` whole rows, each about as large as a tile."""
         m, n = self.shape
         ends = np.append(
             0, np.cumsum(self.statistics.row_counts + 1 if self.sparse else np.full(m, n))
@@ -135,20 +151,19 @@ class StreamedMatrix(StoredMatrix):
         for rows in views.runs(ends, self.budget.tile_entries(self.sparse), range(m), step):
             size = int(ends[rows.stop] - ends[rows.start]) * (80 if self.sparse else 16)
             self.budget.check(size, f"reading {len(rows)} whole rows of {n} columns")
-            band = self._band(rows)
-            band.mask = self.mask  # so that it is rounded and hashed as the whole matrix is
-            yield job(band)
-            del band
+            yield self._band(rows)
 
     def _band(self, rows: range) -> DenseMatrix | SparseMatrix:
         if not self.sparse:
-            return DenseMatrix(self._dense_band(rows))
+            return DenseMatrix(self._dense_band(rows), self.exponent)
         parts = [_coordinates(tile) for tile in self._tiling(rows, range(self.shape[1]))]
         own, columns, values = np.hstack([np.zeros((3, 0), np.int64), *parts])
         # Tiles of the same rows come from left to right, so each row's columns stay in order.
         order = np.argsort(own, kind="stable")
         indptr = np.append(0, np.cumsum(np.bincount(own - rows.start, minlength=len(rows))))
-        return SparseMatrix((len(rows), self.shape[1]), indptr, columns[order], values[order])
+        band = SparseMatrix((len(rows), self.shape[1]), indptr, columns[order], values[order])
+        band.exponent = self.exponent
+        return band
 
     def _dense_band(self, rows: range) -> Ints:
         band = np.zeros((len(rows), self.shape[1]), np.int64)
@@ -188,7 +203,7 @@ def _add(total: Ints, term: Ints) -> None:
     carry(total)
 
 
-def _coordinates(tile: Tile) -> Ints:
+def _coordinates(tile: Tile[StoredMatrix]) -> Ints:
     """The rows, columns and values of a tile's nonzero entries."""
     columns, values = tile.matrix.nonzero_entries(0, tile.matrix.shape[0])
     rows = np.repeat(np.arange(tile.row, tile.rows.stop), tile.matrix.statistics.row_counts)

@@ -1,20 +1,31 @@
 """A matrix as tiles that are made one at a time, and the views that can be taken of one."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from fxsvd.exact.types import Ints
-from fxsvd.operators.stored import StoredMatrix
+
+Matrix = TypeVar("Matrix", bound="Part")
 
 
-class Tile(NamedTuple):
+class Part(Protocol):
+    """What a tile holds: a `StoredMatrix`, or a `Storage` of kept entries."""
+
+    shape: tuple[int, int]
+
+    def _transposed(self: Matrix) -> Matrix: ...
+
+    def restricted(self: Matrix, rows: Ints, columns: Ints) -> Matrix: ...
+
+
+class Tile(NamedTuple, Generic[Matrix]):
     """A matrix in memory, and the place of its first entry in the whole."""
 
     row: int
     column: int
-    matrix: StoredMatrix
+    matrix: Matrix
 
     @property
     def rows(self) -> slice:
@@ -25,12 +36,12 @@ class Tile(NamedTuple):
         return slice(self.column, self.column + self.matrix.shape[1])
 
 
-Tiling: TypeAlias = Callable[[range, range], Iterator[Tile]]
+Tiling: TypeAlias = Callable[[range, range], Iterator[Tile[Matrix]]]
 """The tiles that make up exactly these rows and columns, in the order that is quickest to read."""
 
 
-def transposed(tiling: Tiling) -> Tiling:
-    def tiles(rows: range, columns: range) -> Iterator[Tile]:
+def transposed(tiling: Tiling[Matrix]) -> Tiling[Matrix]:
+    def tiles(rows: range, columns: range) -> Iterator[Tile[Matrix]]:
         for row, column, matrix in tiling(columns, rows):
             # `T` would gather the statistics of the tile, which no product needs.
             yield Tile(column, row, matrix._transposed())
@@ -38,10 +49,10 @@ def transposed(tiling: Tiling) -> Tiling:
     return tiles
 
 
-def restricted(tiling: Tiling, kept_rows: Ints, kept_columns: Ints) -> Tiling:
+def restricted(tiling: Tiling[Matrix], kept_rows: Ints, kept_columns: Ints) -> Tiling[Matrix]:
     """The submatrix on ascending rows and columns that take in every nonzero entry."""
 
-    def tiles(rows: range, columns: range) -> Iterator[Tile]:
+    def tiles(rows: range, columns: range) -> Iterator[Tile[Matrix]]:
         for tile in tiling(_spanning(kept_rows, rows), _spanning(kept_columns, columns)):
             row, own_rows = _within(kept_rows, tile.rows)
             column, own_columns = _within(kept_columns, tile.columns)

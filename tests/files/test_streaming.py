@@ -13,6 +13,8 @@ from fxsvd.files.containers import write_binary
 from fxsvd.files.document import Document
 from fxsvd.numbers.field import LIMIT, P
 from fxsvd.operators import budget
+from fxsvd.operators.build import as_operator
+from fxsvd.operators.mapped import GivenMapped
 from fxsvd.operators.streamed import StreamedMatrix
 
 ROOMY = "1GB"
@@ -47,8 +49,8 @@ def stored(folder, matrix):
 
 
 def assert_same(streamed, whole, k=3):
-    assert isinstance(streamed, StreamedMatrix)
-    found, expected = fxsvd.svd(streamed, k), fxsvd.svd(whole, k)
+    assert isinstance(as_operator(streamed), StreamedMatrix)
+    found, expected = (fxsvd.svd(matrix, k, profile="fx1") for matrix in (streamed, whole))
     assert (found.digest(), found.origin) == (expected.digest(), expected.origin)
     assert (found.residual == expected.residual).all()
 
@@ -75,7 +77,7 @@ def test_any_real_type(tmp_path, small_tiles, dtype):
     a = np.abs(9 * decaying((150, 110))).astype(dtype)
     expected = fxsvd.operator(a).digest()
     assert fxsvd.operator(mapped(tmp_path, a), memory=ROOMY).digest() == expected
-    assert fxsvd.read_matrix(tmp_path / "a.npy", memory=ROOMY).digest() == expected
+    assert fxsvd.read_matrix(tmp_path / "a.npy", memory=ROOMY).digest() == as_operator(a).digest()
 
 
 @pytest.mark.parametrize(
@@ -133,9 +135,9 @@ def test_views_operators_and_eigenpairs(tmp_path, small_tiles):
 def test_a_memmap_is_streamed_when_it_would_not_fit(tmp_path, monkeypatch):
     a = decaying((600, 400))
     file, expected = mapped(tmp_path, a), fxsvd.svd(a, 2).digest()
-    assert not isinstance(fxsvd.operator(file), StreamedMatrix)
-    monkeypatch.setattr(budget, "most_bytes", lambda: 4_000_000)
-    assert isinstance(fxsvd.operator(file), StreamedMatrix)
+    assert not isinstance(fxsvd.operator(file), GivenMapped)
+    monkeypatch.setattr(budget, "most_bytes", lambda: 8_000_000)
+    assert isinstance(fxsvd.operator(file), GivenMapped)
     assert isinstance(fxsvd.read_matrix(tmp_path / "a.npy"), StreamedMatrix)
     assert fxsvd.svd(file, 2).digest() == expected
 
@@ -144,12 +146,12 @@ def test_a_memmap_is_streamed_when_it_would_not_fit(tmp_path, monkeypatch):
 @pytest.mark.parametrize("shape", [(1500, 1000), (8000, 150), (400, 3000)])
 def test_the_budget_is_kept(tmp_path, monkeypatch, shape, order):
     a = decaying(shape).copy(order)
-    file, expected = mapped(tmp_path, a), fxsvd.svd(a, 2).digest()
+    file, expected = mapped(tmp_path, a), fxsvd.svd(a, 2, profile="fx1").digest()
     monkeypatch.setenv("FXSVD_MEMORY", "8MB")
-    fxsvd.svd(file, 2)  # so that no kernel is loaded while memory is traced
+    fxsvd.svd(file, 2, profile="fx1")  # so that no kernel is loaded while memory is traced
     tracemalloc.start()
     try:
-        assert fxsvd.svd(file, 2).digest() == expected
+        assert fxsvd.svd(file, 2, profile="fx1").digest() == expected
         assert tracemalloc.get_traced_memory()[1] < 8e6 < a.nbytes
     finally:
         tracemalloc.stop()
@@ -187,7 +189,11 @@ def test_bad_values_get_the_same_errors(tmp_path, small_tiles, fill, faults, ord
     for place, value in faults.items():
         a[place] = value
     file = mapped(tmp_path, a)
-    assert_same_error(lambda: fxsvd.operator(file, memory=ROOMY), lambda: fxsvd.operator(a))
+    if not np.isfinite(a).all():
+        assert_same_error(lambda: fxsvd.operator(file, memory=ROOMY), lambda: fxsvd.operator(a))
+    assert_same_error(
+        lambda: as_operator(fxsvd.operator(file, memory=ROOMY)), lambda: as_operator(a)
+    )
     for scale in (0, -1):
         assert_same_error(
             lambda e=scale: fxsvd.read_matrix(path, scale=e, memory=ROOMY),
@@ -198,7 +204,8 @@ def test_bad_values_get_the_same_errors(tmp_path, small_tiles, fill, faults, ord
 def test_loss_is_judged_on_the_whole_matrix(tmp_path, small_tiles):
     a = np.full((200, 200), 1e-12)
     a[-20:] = 2.0**-24
-    assert fxsvd.operator(mapped(tmp_path, a), memory=ROOMY).digest() == fxsvd.operator(a).digest()
+    streamed = fxsvd.operator(mapped(tmp_path, a), memory=ROOMY)
+    assert as_operator(streamed).digest() == as_operator(a).digest()
 
 
 @pytest.mark.parametrize("dense", [True, False])
@@ -256,9 +263,12 @@ def test_a_file_that_is_cut_short_in_use(tmp_path):
 
 def test_what_exceeds_the_budget_is_refused(tmp_path):
     streamed = fxsvd.operator(mapped(tmp_path, decaying((500, 500))), memory="2MB")
-    result = fxsvd.svd(streamed, 2)
+    result = fxsvd.svd(streamed, 2, profile="fx1")
     for job, cause in [
-        (lambda: fxsvd.svd(streamed, 40), "block of 60 vectors .* 7 MB, and it is 2 MB; lower k"),
+        (
+            lambda: fxsvd.svd(streamed, 40, profile="fx1"),
+            "60 vectors .* 7 MB, .* 2 MB; lower k",
+        ),
         (lambda: fxsvd.svd(streamed, 500), "direct solver"),
         (lambda: fxsvd.svd(streamed, 2, 3, profile="tru-0.1"), "tru-0.1"),
         (lambda: fxsvd.lobpcg(streamed, 2), "not exactly symmetric"),
@@ -276,7 +286,7 @@ def test_verify_streams(tmp_path, k, method):
     streamed = fxsvd.operator(mapped(tmp_path, a), memory="4MB")
     result = fxsvd.svd(a, k)
     report = fxsvd.verify(streamed, result)
-    assert not streamed.fits and report.ok and method in repr(report)
+    assert not streamed.rounded.fits and report.ok and method in repr(report)
     wrong = fxsvd.Svd(u=result.u, sigma=result.sigma + 2.0**-12, v=result.v)
     assert not fxsvd.verify(streamed, wrong).ok
 
