@@ -20,12 +20,11 @@ def connected(address: str | None) -> Iterator[Callable[[Any], Any]]:
         yield lambda matrix: matrix
         return
     try:
-        import dask
         from distributed import Client
     except ImportError:
         raise FxImportError("--scheduler needs Dask; run: pip install 'fxsvd[dask]'") from None
-    from fxsvd.operators.build import as_operator
-    from fxsvd.operators.cluster.matrix import on_workers
+    from fxsvd.operators.build import as_given
+    from fxsvd.operators.cluster.given import sent
     from fxsvd.operators.cluster.workers import Cluster
 
     try:
@@ -34,7 +33,6 @@ def connected(address: str | None) -> Iterator[Callable[[Any], Any]]:
         raise click.UsageError(
             f"--scheduler {address}: {error}; write an address like tcp://HOST:8786"
         ) from None
-    # The matrix travels inside tasks on purpose: the scheduler can then replace a lost part.
-    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+    with client:
         workers = Cluster.of(client)
-        yield lambda matrix: on_workers(workers, as_operator(matrix))
+        yield lambda matrix: sent(workers, as_given(matrix))

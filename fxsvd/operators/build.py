@@ -52,9 +52,7 @@ def as_given(A: Any) -> Operator:
     if is_sparse(A):
         return _from_scipy(A)
     if is_dask(A):
-        from fxsvd.operators.cluster.chunks import from_dask
-
-        return from_dask(A)
+        return _from_dask(A, hold=False)
     if hasattr(A, "matvec"):
         raise FxTypeError(
             f"a {type(A).__name__} computes in floats; build it from fxsvd.operator, or give "
@@ -109,6 +107,12 @@ def _dense_values(A: Any) -> FxArray | NDArray[Any]:
         return gathered(A)
     with _naming("A", A):
         return gathered(A)
+
+
+def _from_dask(array: Any, hold: bool) -> Operator:
+    from fxsvd.operators.cluster.given import from_dask
+
+    return from_dask(array, hold)
 
 
 def _from_scipy(matrix: Any) -> Operator:
@@ -213,6 +217,8 @@ def operator(A: MatrixLike, *, memory: int | str | None = None) -> Operator:
         )
     if isinstance(A, Operator):
         return A
+    if is_dask(A):
+        return _from_dask(A, hold=True)
     with _naming("A", A):
         return _checked_copy(_streamed(A, memory) or as_given(A))
 

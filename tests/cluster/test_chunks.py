@@ -8,7 +8,8 @@ import scipy.sparse
 
 import fxsvd
 from fxsvd.errors import FxError, FxTypeError, FxValueError
-from fxsvd.operators.cluster.chunks import striped
+from fxsvd.operators.build import as_operator
+from fxsvd.operators.cluster.given import GivenChunks
 from fxsvd.operators.cluster.workers import Workers
 
 CUTS = [((), ()), ((1, 70, 70, 133), (9, 100)), ((64, 128), ())]
@@ -31,12 +32,25 @@ def outcome(convert):
         return type(error), str(error)
 
 
+def outcomes(given):
+    """Of the kept form, and of the form on the grid."""
+    return outcome(given), outcome(lambda: as_operator(given()))
+
+
+def compared(array, whole):
+    """The `outcomes` of a dask array on three workers, which must be those of the whole."""
+    expected = outcomes(lambda: fxsvd.operator(whole))
+    assert outcomes(lambda: GivenChunks(Workers(3), array)) == expected
+    return expected
+
+
 @pytest.mark.parametrize("scheduler", ["sync", "threads"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_local_scheduler_gives_the_digest(chunked, scheduler, kind):
+@pytest.mark.parametrize("profile", ["fx1", "fx2"])
+def test_a_local_scheduler_gives_the_digest(chunked, scheduler, kind, profile):
     with dask.config.set(scheduler=scheduler):
-        found = fxsvd.svd(chunked(kind(sample()), (5, 77), (140,)), 4)
-    assert found.digest() == fxsvd.svd(sample(), 4).digest()
+        found = fxsvd.svd(chunked(kind(sample()), (5, 77), (140,)), 3, profile=profile)
+    assert found.digest() == fxsvd.svd(sample(), 3, profile=profile).digest()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16, bool])
@@ -44,13 +58,13 @@ def test_a_local_scheduler_gives_the_digest(chunked, scheduler, kind):
 @pytest.mark.parametrize("cuts", CUTS)
 def test_the_matrix_does_not_depend_on_the_chunks(chunked, dtype, kind, cuts):
     a = sample(dtype)
-    assert striped(Workers(3), chunked(kind(a), *cuts)).digest() == fxsvd.operator(a).digest()
+    assert all(isinstance(digest, str) for digest in compared(chunked(kind(a), *cuts), a))
 
 
 def test_dense_and_sparse_chunks_may_mix():
     a = sample()
     mixed = da.concatenate([one_chunk(a[:128]), one_chunk(scipy.sparse.coo_matrix(a[128:]))])
-    assert striped(Workers(3), mixed).digest() == fxsvd.operator(a).digest()
+    assert all(isinstance(digest, str) for digest in compared(mixed, a))
 
 
 def spoiled(scale=1.0, **entries):
@@ -76,16 +90,32 @@ def spoiled(scale=1.0, **entries):
     ],
 )
 def test_input_is_judged_as_a_whole(chunked, kind, cuts, a, refused):
-    expected = outcome(lambda: fxsvd.operator(kind(a)))
-    assert isinstance(expected, tuple) == refused
-    assert outcome(lambda: striped(Workers(3), chunked(kind(a), *cuts))) == expected
+    _, on_grid = compared(chunked(kind(a), *cuts), kind(a))
+    assert isinstance(on_grid, tuple) == refused
 
 
 @pytest.mark.parametrize("values", [[1e12, 0.25, -1e12], [2.0**-33] * 3, [2.0**-34, 0, 2.0**-34]])
 def test_duplicates_are_summed_before_they_are_rounded(values):
     a = scipy.sparse.coo_array((values, ([1, 0, 1], [2, 0, 2])), (3, 3))
-    found, expected = (outcome(lambda x=x: fxsvd.operator(x)) for x in (one_chunk(a), a))
-    assert found[0] == expected[0] if isinstance(expected, tuple) else found == expected
+    both = (outcomes(lambda x=x: fxsvd.operator(x)) for x in (one_chunk(a), a))
+    for found, expected in zip(*both, strict=True):
+        assert found[0] == expected[0] if isinstance(expected, tuple) else found == expected
+
+
+def test_duplicates_are_rounded_once_at_the_exponent_of_another_chunk():
+    # The last place is 1. At its own chunk's exponent the sum would round to a tie, and then to 1.
+    small = scipy.sparse.coo_array(([0.5, -(2.0**-60)], ([0, 0], [1, 1])), (1, 2))
+    large = scipy.sparse.coo_array([[2.0**51, 0]])
+    array = da.concatenate([one_chunk(small), one_chunk(large)])
+    assert fxsvd.operator(array).digest() == fxsvd.operator([[0, 0], [2**51, 0]]).digest()
+
+
+def test_an_operator_computes_its_chunks_once():
+    calls = []
+    chunk = dask.delayed(lambda: (calls.append(1), sample())[1])()
+    with dask.config.set(scheduler="sync"):
+        matrix = fxsvd.operator(da.from_delayed(chunk, (200, 150), float))
+    assert len(set(outcomes(lambda: matrix))) == 2 and calls == [1]
 
 
 @pytest.mark.parametrize(

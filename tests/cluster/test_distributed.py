@@ -22,6 +22,7 @@ GRAPH = scipy.sparse.random_array((600, 600), density=0.02, rng=RNG, format="csr
 WEIGHTS = np.where(np.arange(600) % 150 == 1, 1, 0.001) * (np.arange(600) % 50 > 0)
 GRAPH = scipy.sparse.diags_array(WEIGHTS) @ GRAPH
 CUTS = (1, 100, 333), (7, 190)
+PROFILES = ["fx1", "fx2"]
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
@@ -63,12 +64,14 @@ def test_a_cluster_with_no_workers_is_refused(workers, chunked):
         fxsvd.svd(chunked(DENSE), 3)
 
 
+@pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("a", [DENSE, GRAPH], ids=["dense", "sparse"])
 @pytest.mark.parametrize("count", [1, 2, 3])
-def test_one_digest_on_any_number_of_workers(client, workers, chunked, count, a):
-    expected, loads = fxsvd.svd(a, 4), []
+def test_one_digest_on_any_number_of_workers(client, workers, chunked, count, a, profile):
+    expected, loads = fxsvd.svd(a, 4, profile=profile), []
     workers(count)
-    found = fxsvd.svd(chunked(a, *CUTS), 4, progress=lambda _: loads.append(held(client)))
+    array = chunked(a, *CUTS)
+    found = fxsvd.svd(array, 4, profile=profile, progress=lambda _: loads.append(held(client)))
     assert (found.digest(), found.origin) == (expected.digest(), expected.origin)
     # Every worker has a share, and old blocks are not kept.
     assert loads and all(len(load) == count and min(load.values()) > 0 for load in loads)
@@ -82,10 +85,11 @@ def test_each_part_runs_on_its_own_worker(client, workers):
     assert cluster.fetch(handles) == [pids[cluster.addresses[part]] for part in (2, 0, 2)]
 
 
-def test_a_composed_operator(workers, chunked):
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_composed_operator(workers, chunked, profile):
     def job(graph):
         a, d = fxsvd.operator(graph), fxsvd.diagonal(np.linspace(1, 2, 600))
-        return fxsvd.svd(d @ (a + 0.5 * a**2) @ d, 4).digest()
+        return fxsvd.svd(d @ (a + 0.5 * a**2) @ d, 4, profile=profile).digest()
 
     workers(3)
     assert job(chunked(GRAPH, *CUTS)) == job(GRAPH)
@@ -105,12 +109,13 @@ def command(*arguments):
     return ended.value.code
 
 
-def test_the_command_line_takes_a_schedulers_address(client, workers, tmp_path, capsys):
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_command_line_takes_a_schedulers_address(client, workers, tmp_path, capsys, profile):
     np.save(path := tmp_path / "a.npy", DENSE)
     workers(3)
     before = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    assert command(path, "--scheduler", client.scheduler.address) == 0
-    assert fxsvd.svd(DENSE, 4).digest() in capsys.readouterr().out
+    assert command(path, "--scheduler", client.scheduler.address, "--profile", profile) == 0
+    assert fxsvd.svd(DENSE, 4, profile=profile).digest() in capsys.readouterr().out
     after = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert all(after[worker] > before[worker] for worker in before)
 
@@ -121,20 +126,25 @@ def test_the_command_line_says_how_to_install_dask(client, monkeypatch, capsys):
     assert "pip install 'fxsvd[dask]'" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("a", [DENSE, GRAPH], ids=["dense", "sparse"])
-def test_one_digest_after_a_worker_is_ended(client, workers, chunked, a):
+@pytest.mark.parametrize(
+    ("a", "profile"),
+    [(DENSE, "fx1"), (GRAPH, "fx1"), (DENSE, "fx2")],
+    ids=["dense", "sparse", "fx2"],
+)
+def test_one_digest_after_a_worker_is_ended(client, workers, chunked, a, profile):
     workers(3)
     address, pid = min(client.run(os.getpid).items())
 
     def end_it(step):
-        if step.iteration == 1:
-            assert step.converged < step.wanted
+        if step.iteration == 1 and psutil.pid_exists(pid):
+            # Lanczos needs the matrix again for its left vectors, even if it has converged.
+            assert profile == "fx2" or step.converged < step.wanted
             assert held(client)[address]
             psutil.Process(pid).kill()
 
-    found = fxsvd.svd(chunked(a, *CUTS), 4, progress=end_it)
+    found = fxsvd.svd(chunked(a, *CUTS), 4, profile=profile, progress=end_it)
     assert address not in client.nthreads()
-    assert found.digest() == fxsvd.svd(a, 4).digest()
+    assert found.digest() == fxsvd.svd(a, 4, profile=profile).digest()
 
 
 def test_svd_inside_a_task_gives_up_the_only_worker_thread(workers, client):

@@ -10,15 +10,21 @@ import fxsvd
 from fxsvd.errors import FxTypeError
 from fxsvd.exact.block import FULL, Block, scalars
 from fxsvd.exact.wide import Wide
+from fxsvd.operators.build import as_operator
 from fxsvd.operators.cluster import matrix, pieces
 from fxsvd.operators.cluster.block import SpreadBlock
-from fxsvd.operators.cluster.matrix import on_workers
+from fxsvd.operators.cluster.given import sent
+from fxsvd.operators.cluster.storage import StripedStorage
 from fxsvd.operators.cluster.workers import Workers
 from fxsvd.profiles.fx1.widths import WIDTHS
 from fxsvd.solvers import start
 
 THREE = Workers(3)
 widths, seeds = st.sampled_from(WIDTHS), st.integers(0, 2**32)
+
+
+def on_workers(workers, operator):
+    return as_operator(sent(workers, operator))
 
 
 def uneven(rng, count, length, bits):
@@ -79,7 +85,7 @@ def test_every_operation_gives_the_bits_of_a_block_in_memory(seed, first, second
 def test_products_give_the_bits_of_a_matrix_in_memory(seed, width, bits, density, size, flip):
     rng = np.random.default_rng(seed)
     a = scipy.sparse.random_array((200, 150), density=density, rng=rng) * 2.0**size
-    local = fxsvd.operator(a.toarray() if density == 1 else a)
+    local = as_operator(a.toarray() if density == 1 else a)
     striped = on_workers(THREE, local)
     local, striped = (local.T, striped.T) if flip else (local, striped)
     x = uneven(rng, 4, local.shape[1], width)
@@ -123,14 +129,17 @@ def matrices():
 
 
 @pytest.mark.parametrize("name", matrices())
-def test_every_route_gives_the_result_that_it_gives_in_memory(name):
+@pytest.mark.parametrize("profile", ["fx1", "fx2"])
+def test_every_route_gives_the_result_that_it_gives_in_memory(name, profile):
     def run(operator):
         trace = []
-        result = fxsvd.svd(operator, 5, progress=lambda step: trace.append(step.digest()))
+        result = fxsvd.svd(
+            operator, 5, profile=profile, progress=lambda step: trace.append(step.digest())
+        )
         return result.digest(), result.residual.scaled.tolist(), result.origin, trace
 
     local = fxsvd.operator(matrices()[name])
-    assert run(on_workers(THREE, local)) == run(local)
+    assert run(sent(THREE, local)) == run(local)
 
 
 @pytest.mark.parametrize("name", ["dense", "composed"])
@@ -138,7 +147,9 @@ def test_vectors_taken_in_groups_and_a_run_cut_short(name, monkeypatch):
     monkeypatch.setattr(matrix, "GATHERED_CELLS", 2000)
     local = fxsvd.operator(matrices()[name])
     with pytest.warns(fxsvd.ConvergenceWarning):
-        found, expected = (fxsvd.svd(a, 5, 1) for a in (on_workers(THREE, local), local))
+        found, expected = (
+            fxsvd.svd(a, 5, 1, profile="fx1") for a in (on_workers(THREE, local), local)
+        )
     assert found.digest() == expected.digest()
     assert (found.residual.scaled == expected.residual.scaled).all()
 
@@ -149,22 +160,51 @@ def test_only_the_result_comes_back_whole(name, monkeypatch):
     monkeypatch.setattr(
         SpreadBlock, "copy_into", lambda self, out: (fetched.append(len(out)), copy_into(self, out))
     )
-    fxsvd.svd(on_workers(THREE, fxsvd.operator(matrices()[name])), 5)
+    fxsvd.svd(on_workers(THREE, fxsvd.operator(matrices()[name])), 5, profile="fx1")
     assert fetched == [5, 5]
 
 
 def test_matrices_cut_for_other_numbers_of_workers_combine():
     a, d = fxsvd.operator(matrices()["sparse"]), fxsvd.diagonal(np.arange(500))
-    mixed = on_workers(Workers(2), a) @ d @ on_workers(THREE, a)
-    assert fxsvd.svd(mixed, 3).digest() == fxsvd.svd(a @ d @ a, 3).digest()
+    mixed = sent(Workers(2), a) @ d @ sent(THREE, a)
+    for profile in ("fx1", "fx2"):
+        found, expected = (fxsvd.svd(m, 3, profile=profile) for m in (mixed, a @ d @ a))
+        assert found.digest() == expected.digest()
     assert ((mixed @ np.ones(500)).scaled == (a @ d @ a @ np.ones(500)).scaled).all()
+
+
+@pytest.mark.parametrize("name", ["wide formed gram", "dense with empty rows", "sparse"])
+def test_transposes_of_kept_stripes(name):
+    local = fxsvd.operator(matrices()[name])
+    found, expected = (fxsvd.svd(m.T, 3, profile="fx2") for m in (sent(THREE, local), local))
+    assert (found.digest(), found.origin) == (expected.digest(), expected.origin)
+
+
+def test_a_lanczos_run_cut_short():
+    a = fxsvd.diagonal(1 - np.linspace(0, 0.03, 400) ** 2)
+    local, remote = a @ a, sent(THREE, a) @ a
+    with pytest.warns(fxsvd.ConvergenceWarning):
+        found, expected = (fxsvd.svd(m, 2, 1, profile="fx2") for m in (remote, local))
+    assert found.digest() == expected.digest() and (found.residual == expected.residual).all()
+
+
+def test_a_lanczos_step_is_one_round(monkeypatch):
+    def counted(owner, name):
+        original, calls = getattr(owner, name), []
+        monkeypatch.setattr(owner, name, lambda *a: (calls.append(a), original(*a))[1])
+        return calls
+
+    rounds, steps = counted(Workers, "fetch"), counted(StripedStorage, "gram_product")
+    fxsvd.svd(sent(THREE, fxsvd.operator(matrices()["dense"])), 5, profile="fx2")
+    # The others are for the survey, the digest and the left vectors.
+    assert steps and len(rounds) == len(steps) + 3
 
 
 def test_what_does_not_run_on_workers_is_refused():
     local = fxsvd.operator(matrices()["sparse"])
     with pytest.raises(FxTypeError, match=r"tru-0\.1.*compute the dask array first"):
-        fxsvd.svd(on_workers(THREE, local), 2, 3, profile="tru-0.1")
+        fxsvd.svd(sent(THREE, local), 2, 3, profile="tru-0.1")
     with pytest.raises(FxTypeError, match="compute the dask array first"):
-        fxsvd.verify(on_workers(THREE, local), fxsvd.svd(local, 2))
+        fxsvd.verify(sent(THREE, local), fxsvd.svd(local, 2))
     with pytest.raises(FxTypeError, match=r"lobpcg.*compute the dask array first"):
         fxsvd.lobpcg(on_workers(THREE, fxsvd.operator(np.eye(40))), 2)

@@ -1,5 +1,7 @@
-"""From a dask array to a matrix. Each chunk is converted where it is, by rules for the whole."""
+"""A dask array's chunks, and their way to the grid: each where it is, by rules for the whole."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate, product
 from typing import Any, NamedTuple
@@ -17,9 +19,8 @@ from fxsvd.numbers.loss import finely_scaled, loss_and_norm, refuse_loss, safe_p
 from fxsvd.numbers.reals import binary_exponent, scale_for
 from fxsvd.operators.cluster.matrix import Band, StripedMatrix
 from fxsvd.operators.cluster.stripe import Tile
-from fxsvd.operators.cluster.workers import Cluster, Workers, current_workers
-from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.stored import StoredMatrix, check_shape
+from fxsvd.operators.cluster.workers import Handle, Workers
+from fxsvd.operators.stored import check_shape
 
 
 class ChunkReport(NamedTuple):
@@ -34,46 +35,65 @@ class ChunkReport(NamedTuple):
     """`loss_and_norm`, unless the chunk has an entry so large that the whole loses little."""
 
 
-def from_dask(array: Any) -> StoredMatrix:
-    """On a cluster the matrix stays on the workers. Any other scheduler puts it in this process."""
-    workers = current_workers(array)
-    matrix = striped(workers, array)
-    if isinstance(workers, Cluster) or not isinstance(matrix, StripedMatrix):
-        return matrix
-    whole: StoredMatrix = matrix.stripes[0].matrix
-    return whole
+@dataclass(frozen=True)
+class Chunks:
+    """The computed chunks that are not empty, in row-major order, and the part that has each."""
+
+    workers: Workers
+    shape: tuple[int, int]
+    rows: list[range]
+    columns: list[range]
+    homes: list[int]
+    handles: list[Handle]
+
+    @staticmethod
+    def of(workers: Workers, array: Any) -> "Chunks":
+        shape = shape_of(array)
+        rows, columns = (
+            {i: range(end - size, end) for i, (size, end) in enumerate(ends) if size}
+            for ends in (zip(sizes, accumulate(sizes), strict=True) for sizes in array.chunks)
+        )
+        places, delayed = list(product(rows, columns)), array.to_delayed()
+        stops = [part.stop for part in workers.parts(shape[0])]
+        middles = [rows[i][len(rows[i]) // 2] for i, _ in places]
+        homes = np.searchsorted(stops, middles, "right").tolist()
+        handles = workers.computed([delayed[place] for place in places], homes)
+        return Chunks(workers, shape, [*rows.values()], [*columns.values()], homes, handles)
+
+    def each(self, task: Callable[..., Any], *common: Any) -> list[Handle]:
+        """Start `task` beside each chunk, with the chunk, its rows and its columns."""
+        own = zip(self.homes, self.handles, product(self.rows, self.columns), strict=True)
+        calls = [(home, (chunk, *spans, *common)) for home, chunk, spans in own]
+        return self.workers.started(task, calls)
+
+    def striped(self, tiles: list[Handle], sparse: bool) -> StripedMatrix:
+        """The matrix with a tile for each chunk."""
+        count = len(self.columns)
+        bands = [Band(len(r), tiles[i * count : (i + 1) * count]) for i, r in enumerate(self.rows)]
+        return StripedMatrix(self.workers, self.shape, lambda: bands, sparse)
 
 
-def striped(workers: Workers, array: Any) -> StoredMatrix:
+def shape_of(array: Any) -> tuple[int, int]:
     if np.isnan(array.shape).any():
         raise FxValueError(
             "the dask array's shape is unknown; call its compute_chunk_sizes() first"
         )
-    m, n = shape = check_shape(array.shape)
-    if 0 in shape:
-        return DenseMatrix(np.zeros(shape, np.int64))
-    rows, columns = (
-        [(i, range(end - size, end)) for i, (size, end) in enumerate(ends) if size]
-        for ends in (zip(sizes, accumulate(sizes), strict=True) for sizes in array.chunks)
-    )
-    places, delayed = list(product(rows, columns)), array.to_delayed()
-    stops = [part.stop for part in workers.parts(m)]
-    homes = np.searchsorted(stops, [r[len(r) // 2] for (_, r), _ in places], "right").tolist()
-    chunks = workers.computed([delayed[i, j] for (i, _), (j, _) in places], homes)
-    spans = [(r, c, safe_peak(m * n)) for (_, r), (_, c) in places]
-    pairs = workers.started(
-        _converted, [(home, (chunks[i], *spans[i])) for i, home in enumerate(homes)]
-    )
+    return check_shape(array.shape)
+
+
+def on_grid(chunks: Chunks) -> StripedMatrix:
+    workers, (m, n) = chunks.workers, chunks.shape
+    pairs = list(zip(chunks.homes, chunks.each(_converted, safe_peak(m * n)), strict=True))
     tiles, handles = (
-        workers.started(_member, [(home, (pairs[i], index)) for i, home in enumerate(homes)])
+        workers.started(_member, [(home, (pair, index)) for home, pair in pairs])
         for index in (0, 1)
     )
-    del chunks, pairs  # lets the workers drop each chunk as soon as it is converted
+    # Unless the caller holds the chunks, the workers can now drop each as soon as it is converted.
+    chunks = replace(chunks, handles=[])
+    del pairs
     reports: list[ChunkReport] = workers.fetch(handles)
     _check(reports)
-    count = len(columns)
-    bands = [Band(len(r), tiles[i * count : (i + 1) * count]) for i, (_, r) in enumerate(rows)]
-    return StripedMatrix(workers, shape, lambda: bands, any(report.sparse for report in reports))
+    return chunks.striped(tiles, any(report.sparse for report in reports))
 
 
 def _member(pair: tuple[Tile, ChunkReport], index: int) -> Any:
@@ -97,8 +117,9 @@ def _check(reports: list[ChunkReport]) -> None:
         refuse_loss(sum(loss for loss, _ in sums), sum(norm for _, norm in sums), scale)
 
 
-def _converted(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Tile, ChunkReport]:
-    sparse, shape = scipy.sparse.issparse(chunk), (len(rows), len(columns))
+def check_chunk(chunk: Any, rows: range, columns: range) -> bool:
+    """Refuse a chunk of the wrong type or shape. Returns whether it is sparse."""
+    sparse, shape = bool(scipy.sparse.issparse(chunk)), (len(rows), len(columns))
     where = f"the chunk at [{rows.start}, {columns.start}]"
     if not (sparse or isinstance(chunk, np.ndarray)) or chunk.dtype.kind not in "biuf":
         raise FxTypeError(
@@ -107,7 +128,20 @@ def _converted(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Tile
         )
     if chunk.shape != shape:
         raise FxValueError(f"{where} has shape {chunk.shape}; the dask array declares {shape}")
-    if sparse:
+    return sparse
+
+
+def exact_sums(values: NDArray[Any], starts: Ints, sizes: Ints) -> NDArray[np.object_]:
+    """The sums of runs of finite values, as fractions."""
+    sums = (
+        sum(Fraction(*term.as_integer_ratio()) for term in values[start : start + size].tolist())
+        for start, size in zip(starts, sizes, strict=True)
+    )
+    return np.fromiter(sums, np.object_)
+
+
+def _converted(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Tile, ChunkReport]:
+    if check_chunk(chunk, rows, columns):
         return _from_sparse(chunk.tocoo(), rows, columns, safe)
     values = gathered(chunk)
     try:
@@ -134,12 +168,8 @@ def _from_sparse(chunk: Any, rows: range, columns: range, safe: int) -> tuple[Ti
     if _reaches(scaled, safe):
         return tile, ChunkReport(True, len(values))
     sizes, fine = np.diff(starts, append=len(values)), np.empty_like(scaled)
-    totals = (
-        sum(Fraction(*term.as_integer_ratio()) for term in values[start : start + size].tolist())
-        for start, size in zip(starts[sizes > 1], sizes[sizes > 1], strict=True)
-    )
     fine[sizes == 1] = finely_scaled(values[starts[sizes == 1]])
-    fine[sizes > 1] = finely_scaled(np.fromiter(totals, np.object_))
+    fine[sizes > 1] = finely_scaled(exact_sums(values, starts[sizes > 1], sizes[sizes > 1]))
     return tile, ChunkReport(
         True, len(values), None, _exponent(values), loss_and_norm(scaled, fine)
     )

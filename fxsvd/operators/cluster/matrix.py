@@ -12,6 +12,7 @@ from fxsvd.errors import FxValueError
 from fxsvd.exact.block import Block
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide, carry
+from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator, PartMaker, unsupported
 from fxsvd.operators.cluster import stripe
 from fxsvd.operators.cluster.block import SpreadBlock
@@ -40,8 +41,10 @@ class StripedMatrix(StoredMatrix):
         shape: tuple[int, ...],
         bands: Callable[[], Sequence[Band]],
         sparse: bool,
+        exponent: int = -FRACTION_BITS,
     ) -> None:
         super().__init__(shape)
+        self.exponent = exponent
         self.workers, self.sparse, self._bands = workers, sparse, bands
         self._parts = workers.parts(self.shape[0])
 
@@ -53,14 +56,16 @@ class StripedMatrix(StoredMatrix):
         if not isinstance(matrix, StripedMatrix):
             parts = workers.parts(matrix.shape[0])
             bands = [Band(len(rows), [stripe.tile_of(matrix, rows)]) for rows in parts]
-            return StripedMatrix(workers, matrix.shape, lambda: bands, matrix.all_sparse)
+            return StripedMatrix(
+                workers, matrix.shape, lambda: bands, matrix.all_sparse, matrix.exponent
+            )
         if matrix.workers == workers:
             return matrix
         if getattr(matrix.workers, "client", None) is not getattr(workers, "client", None):
             raise FxValueError("the operator has matrices of two Dask clients; use one for all")
         tiles = matrix.workers.each(stripe.entries, matrix.stripes)
         bands = [Band(len(rows), [tile]) for rows, tile in zip(matrix._parts, tiles, strict=True)]
-        return StripedMatrix(workers, matrix.shape, lambda: bands, matrix.sparse)
+        return StripedMatrix(workers, matrix.shape, lambda: bands, matrix.sparse, matrix.exponent)
 
     @property
     def host(self) -> "StripedMatrix":
@@ -157,13 +162,14 @@ class StripedMatrix(StoredMatrix):
             for columns in self.workers.parts(self.shape[1])
         ]
 
-    def restricted(self, rows: Ints, columns: Ints) -> StoredMatrix:
+    def restricted(self, rows: Ints, columns: Ints) -> "StripedMatrix":
         bands = []
         for index, part in enumerate(self._parts):
             own = rows[(part.start <= rows) & (rows < part.stop)] - part.start
             tile = self.workers.run(index, stripe.restricted, self.stripes[index], own, columns)
             bands.append(Band(len(own), [tile]))
-        return StripedMatrix(self.workers, (len(rows), len(columns)), lambda: bands, self.sparse)
+        shape = len(rows), len(columns)
+        return StripedMatrix(self.workers, shape, lambda: bands, self.sparse, self.exponent)
 
     def _leaves(self) -> list[bytes]:
         return [leaf for leaves in self._asked("_leaves") for leaf in leaves]
@@ -173,7 +179,8 @@ class StripedMatrix(StoredMatrix):
 
     def exact_gram(self) -> tuple[Wide, int]:
         sums, exponents = zip(*self._asked("exact_gram"), strict=True)
-        return reduce(add, sums), exponents[0]
+        # A stripe takes its integers for units, whatever the matrix's exponent.
+        return reduce(add, sums), exponents[0] + 2 * (self.exponent + FRACTION_BITS)
 
     def exact_times(self, x: Ints) -> Wide:
         images = [image.words for image in self._asked("exact_times", x)]

@@ -14,11 +14,15 @@ from fxsvd.exact.wide import Wide, carry, words_for
 from fxsvd.operators.cluster import pieces
 from fxsvd.operators.cluster.pieces import Piece, Share
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.kept.dense import DenseStorage
+from fxsvd.operators.kept.sparse import SparseStorage
+from fxsvd.operators.kept.storage import Storage
+from fxsvd.operators.kept.values import as_words
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stored import Statistics, StoredMatrix
 
 Tile = Any
-"""Entries in units: an int64 array, or a `csr_array` of them with no zeros or duplicates."""
+"""Integer entries: an int64 array, or a `csr_array` of them with no zeros or duplicates."""
 
 
 class Stripe:
@@ -38,6 +42,14 @@ class Stripe:
     @cached_property
     def matrix(self) -> StoredMatrix:
         return _stored(self.entries)
+
+    @cached_property
+    def storage(self) -> Storage:
+        """For products with panels, if the entries are kept ones."""
+        if isinstance(matrix := _stored(self.entries), SparseMatrix):
+            words = as_words(matrix.scaled)
+            return SparseStorage.of(matrix.shape, matrix.indptr, matrix.indices, words, 0)
+        return DenseStorage.holding(for_kernel(self.entries))
 
     def within(self, mask: int, columns: range | None = None) -> StoredMatrix:
         """These rows, or some columns of them, rounded and hashed as the whole matrix is."""

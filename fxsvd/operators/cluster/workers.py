@@ -67,6 +67,7 @@ class Cluster(Workers):
 
     def started(self, task: Callable[..., Any], calls: Sequence[Call]) -> list[Handle]:
         """The calls go as one graph, which costs the scheduler far less than one graph each."""
+        from dask import config
         from dask.base import annotate
 
         if not calls:
@@ -74,7 +75,11 @@ class Cluster(Workers):
         name = f"fxsvd_{task.__name__.strip('_')}-{uuid4().hex}"
         homes = {(name, index): [self.addresses[part]] for index, (part, _) in enumerate(calls)}
         columns = zip(*(arguments for _, arguments in calls), strict=True)
-        with annotate(workers=homes.get, allow_other_workers=True):
+        # Data travels inside tasks on purpose: the scheduler can then repeat a lost worker's task.
+        with (
+            config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}),
+            annotate(workers=homes.get, allow_other_workers=True),
+        ):
             call = partial(_on_worker, task)
             return list(self.client.map(call, *columns, key=list(homes), pure=False))
 
