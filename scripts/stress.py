@@ -138,9 +138,9 @@ def sparse(rng: Generator, small: bool) -> Case:
     m, n = sides(rng, 20 if small else 150)
     a = on_grid(rng, scattered(rng, m, n) * rng.permutation(spectrum(rng, n)) ** rng.integers(2))
     given, k = sp.coo_array(a), some_k(rng, min(m, n))
-    return Case(
-        a, patch("fxsvd.profiles.fx1.rules.DIRECT_WORK", 0)(lambda: fxsvd.svd(given, k)), given
-    )
+    profile = "fx2" if rng.integers(2) else "fx1"
+    iterating = patch(f"fxsvd.profiles.{profile}.rules.DIRECT_WORK", 0)
+    return Case(a, iterating(lambda: fxsvd.svd(given, k, profile=profile)), given)
 
 
 def composed(rng: Generator, small: bool) -> Case:

@@ -63,7 +63,11 @@ def as_given(A: Any) -> Operator:
     if isinstance(A, np.memmap) and (streamed := _streamed(A, None)):
         return streamed
     values = _dense_values(A)
-    return DenseMatrix(values.scaled) if isinstance(values, FxArray) else GivenDense(values)
+    if isinstance(values, FxArray):
+        return DenseMatrix(values.scaled)
+    if values.ndim == 0:
+        check_values(values)  # Of something that is not even a number, that is the thing to say.
+    return GivenDense(values)
 
 
 def as_operator(A: Any) -> Operator:

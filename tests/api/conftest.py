@@ -3,13 +3,19 @@ import pytest
 import scipy.sparse as sp
 
 import fxsvd
-from fxsvd.profiles.fx1 import rules as routing
 
 
 @pytest.fixture
 def iterating(monkeypatch):
-    """Send small matrices through the subspace iteration too."""
-    monkeypatch.setattr(routing, "DIRECT_WORK", 0)
+    """Send small matrices through each profile's iteration too."""
+    for name in ("fx1", "fx2"):
+        monkeypatch.setattr(f"fxsvd.profiles.{name}.rules.DIRECT_WORK", 0)
+
+
+@pytest.fixture(params=["fx2", "fx1"])
+def profile(request):
+    """Run the test under each profile that promises the accuracy contract."""
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """The accuracy contract, on hard inputs and against two oracles."""
 
+from functools import partial
+
 import mpmath
 import numpy as np
 import pytest
@@ -18,11 +20,11 @@ CYCLE = 2 * np.eye(12) - np.roll(np.eye(12), 1, 0) - np.roll(np.eye(12), -1, 0)
 
 
 @pytest.fixture(params=["stored", "composed"])
-def solve(request):
+def solve(request, profile):
     """A small stored matrix is solved directly, and a composed operator by iterating."""
     if request.param == "stored":
-        return fxsvd.dense_svd
-    return lambda a, k: fxsvd.svd(1 * fxsvd.operator(a), k)
+        return partial(fxsvd.dense_svd, profile=profile)
+    return lambda a, k: fxsvd.svd(1 * fxsvd.operator(a), k, profile=profile)
 
 
 @pytest.mark.parametrize(
@@ -65,21 +67,24 @@ def test_a_value_beyond_the_range_is_an_error(solve):
 
 
 @pytest.mark.parametrize("route", ["default", "iterating"])
-def test_the_hard_and_real_cases(request, cases, shortfalls, on_grid, route):
+def test_the_hard_and_real_cases(request, cases, shortfalls, on_grid, profile, route):
     if route == "iterating":
         request.getfixturevalue(route)
     for name, (matrix, k) in (cases.hard_cases(1) | cases.real_cases()).items():
-        a = on_grid(matrix)
-        assert shortfalls(a, fxsvd.dense_svd(a, k)) == [], name
+        as_given = profile == "fx2"
+        a = np.asarray(matrix, float) if as_given else on_grid(matrix)
+        assert shortfalls(a, fxsvd.dense_svd(a, k, profile=profile), as_given) == [], name
 
 
 @given(st.integers(0, 2**32), st.integers(1, 60), st.integers(1, 60), st.integers(-20, 30))
-def test_any_shape_spectrum_and_scale(iterating, cases, shortfalls, on_grid, seed, m, n, scale):
+def test_any_shape_spectrum_and_scale(
+    iterating, cases, shortfalls, on_grid, profile, seed, m, n, scale
+):
     rng, short = np.random.default_rng(seed), min(m, n)
     levels = rng.choice(10 ** -rng.uniform(0, 12, 4), short)
     sigma = levels * (1 + rng.random(short) * 10 ** -rng.uniform(0, 12))
     a = on_grid(cases.with_spectrum(rng, m, n, sigma / sigma.max() * 2.0**scale))
-    result = fxsvd.dense_svd(fxsvd.asarray(a), int(rng.integers(1, short + 1)))
+    result = fxsvd.dense_svd(fxsvd.asarray(a), int(rng.integers(1, short + 1)), profile=profile)
     assert shortfalls(a, result) == []
 
 
@@ -93,16 +98,20 @@ def test_small_values_beside_large_against_high_precision(solve):
         assert max(abs(true[j] - value) for j, value in enumerate(found)) <= 1
 
 
-def test_a_matrix_built_against_another_start_block_does_not_hide_its_top(shortfalls, on_grid):
+def test_a_matrix_built_against_another_start_block_does_not_hide_its_top(
+    shortfalls, on_grid, profile
+):
     from fxsvd.solvers.start import StartVectors
 
     rng = np.random.default_rng(0)
     plain = on_grid(rng.normal(size=(200, 200)))
-    start = StartVectors(fxsvd.operator(plain).digest()).take(12, 200).ints.T
+    start = (
+        StartVectors(fxsvd.svd(plain, 0, profile=profile).origin.input_digest).take(12, 200).ints.T
+    )
     hidden = np.linalg.qr(np.c_[start, rng.normal(size=200)])[0][:, -1]
     away = np.eye(200) - np.outer(hidden, hidden)
     a = on_grid(away @ plain @ away + 30 * np.outer(hidden, hidden))
-    assert shortfalls(a, fxsvd.svd(a, 4)) == []
+    assert shortfalls(a, fxsvd.svd(a, 4, profile=profile)) == []
 
 
 def weighted(a):
@@ -115,9 +124,9 @@ def weighted(a):
 
 
 @pytest.mark.parametrize("name", ["west0067", "plskz362", "Ragusa16", "494_bus"])
-def test_public_matrices_in_weighted_form(shared, shortfalls, name):
+def test_public_matrices_in_weighted_form(shared, shortfalls, profile, name):
     operator, floats = weighted(scipy.io.mmread(shared / "data" / f"{name}.mtx"))
-    assert shortfalls(floats, fxsvd.svd(operator, 64)) == []
+    assert shortfalls(floats, fxsvd.svd(operator, 64, profile=profile)) == []
 
 
 def test_a_value_that_repeats_does_not_grow_the_block():
@@ -126,6 +135,8 @@ def test_a_value_that_repeats_does_not_grow_the_block():
     parts = [rng.integers(1, 4, (size, size)) for size in sizes]
     a = sp.block_diag([part + part.T for part in parts], format="csr")
     d, columns = fxsvd.diagonal(a.sum(axis=0).A1 ** -0.5), []
-    result = fxsvd.svd(d @ a @ d, 8, progress=lambda step: columns.append(step.columns))
+    result = fxsvd.svd(
+        d @ a @ d, 8, profile="fx1", progress=lambda step: columns.append(step.columns)
+    )
     assert np.abs(result.sigma.to_float() - 1).max() < 16 * E
     assert max(columns) == 16

@@ -82,7 +82,7 @@ def test_a_reconstruction_that_would_vanish_is_refused():
 
 def test_a_tiny_matrix_on_the_grid_is_reconstructed():
     a = FxArray.from_scaled([[3, 1], [-2, 5]])
-    assert (fxsvd.svd(a, 2).reconstruct() == a).all()
+    assert (fxsvd.svd(a, 2, profile="fx1").reconstruct() == a).all()
 
 
 def test_an_embedding_that_would_vanish_is_refused():
@@ -106,7 +106,7 @@ def test_a_rank_that_rounding_leaves_in_doubt_is_refused():
 
 def test_an_effective_rank_of_rounded_values_is_refused():
     a = FxArray.from_scaled([[1, 1], [0, 1]])
-    scale = advised_scale(fxsvd.svd(a, 2).effective_rank, "1% of its sum")
+    scale = advised_scale(fxsvd.svd(a, 2, profile="fx1").effective_rank, "1% of its sum")
     shares = np.array([5**0.5 + 1, 5**0.5 - 1]) / 20**0.5
     found = fxsvd.svd(a.to_float() * scale, 2).effective_rank()
     assert abs(float(found) - np.exp(-shares @ np.log(shares))) < 2 * UNIT

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import fxsvd
 from fxsvd.cli import main
@@ -36,7 +37,7 @@ def test_svd_prints_and_stores_the_librarys_result(run):
     assert (code, err) == (0, "")
     assert "5.0000000000" in out and "3.0000000000" in out and expected.digest() in out
     stored = fxsvd.load("r.fx")
-    assert (stored.digest(), stored.profile) == (expected.digest(), "fx1")
+    assert (stored.digest(), stored.profile) == (expected.digest(), "fx2")
     assert stored.origin.parameters == expected.origin.parameters
     assert stored.origin.input_digest == fxsvd.operator(MATRIX).digest()
 
@@ -105,7 +106,7 @@ def test_eig_of_dense_and_sparse_files(run, options):
     Path("m.edges").write_text("0 0 2\n0 1 1\n1 1 2\n2 2 5\n")
     dense = json.loads(run(f"eig m.csv --json {options}")[1])
     assert dense["values"] == [1, 3, 5]
-    assert dense["input_digest"] == fxsvd.operator(MATRIX).digest()
+    assert dense["input_digest"] == fxsvd.eigh(MATRIX).origin.input_digest
     assert json.loads(run(f"eig m.edges --undirected --json {options}")[1]) == dense
 
 
@@ -202,3 +203,34 @@ def test_help_loads_no_heavy_library(arguments):
     ended = subprocess.run(command, capture_output=True, text=True, cwd=root, check=True)
     assert "fxsvd" in ended.stdout
     assert not re.search(r"\| +(numba|scipy|galois|matplotlib)$", ended.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize("profile", ["fx2", "fx1"])
+@pytest.mark.parametrize("name", ["a.npy", "a.csv", "a.npz"])
+def test_the_command_and_python_solve_and_check_the_same_matrix(run, profile, name):
+    a = np.full((30, 20), 1 + 0.49 * 2.0**-32) + np.eye(30, 20)
+    np.save("a.npy", a * 2.0**-70)
+    np.savetxt("a.csv", a * 2.0**-70, delimiter=",")
+    scipy.sparse.save_npz("a.npz", scipy.sparse.csr_array(a * 2.0**-70))
+    expected = fxsvd.svd(a, 2, profile=profile)
+    assert run(f"svd {name} -k 2 --scale 70 --profile {profile} -o r.fx")[0] == 0
+    stored = fxsvd.load("r.fx")
+    assert (stored, stored.origin.input_digest) == (expected, expected.origin.input_digest)
+    matrix = fxsvd.read_matrix(name, scale=70, as_given=True)
+    assert fxsvd.svd(matrix, 2, profile=profile) == expected
+    for command in ("verify {} --recompute", "witness {} -o w", "witness {} --check w"):
+        assert run(command.format(f"{name} r.fx"))[0] == 0
+    assert isinstance(fxsvd.read_matrix(name, scale=70), fxsvd.FxArray) == (name != "a.npz")
+
+
+@pytest.mark.parametrize("profile", ["fx2", "fx1"])
+@pytest.mark.parametrize("size", [1e-300, 1e-11, 5e8, 1e300])
+@pytest.mark.parametrize("scale", ["", "--scale 1"])
+def test_the_advised_scale_gives_the_values(run, profile, size, scale):
+    np.save("a.npy", np.multiply(MATRIX, size))
+    code, _, err = run(f"svd a.npy -k 3 --profile {profile} {scale}")
+    assert code == 2 and ("too small" if size < 1 else "outside the range") in err
+    advised = int(re.search(r"--scale=(-?\d+)", err)[1])
+    assert run(f"svd a.npy -k 3 --profile {profile} --scale={advised} -o r.fx")[0] == 0
+    found = np.ldexp(fxsvd.load("r.fx").sigma.to_float(), -advised)
+    assert np.allclose(found / size, [5, 3, 1], rtol=1e-13, atol=0)

@@ -58,12 +58,12 @@ def test_products_are_exact(name, depth, widths, shift, flags):
 @pytest.mark.parametrize("shape", [(320, 200), (1500, 90), (200, 320)])
 def test_a_device_gives_the_same_digest(name, shape, monkeypatch):
     a = np.random.default_rng(0).standard_normal(shape) / np.arange(1, shape[1] + 1)
-    expected = fxsvd.svd(a, 4)
+    expected = fxsvd.svd(a, 4, profile="fx1")
     monkeypatch.setenv("FXSVD_DEVICE", name)
-    matrix = fxsvd.operator(a)
+    matrix = fxsvd.operator(fxsvd.asarray(a))
     assert isinstance(matrix.multiplier(25)[0], DeviceMultiplier)
     assert expected.iterations > 0
-    assert fxsvd.svd(matrix, 4).digest() == expected.digest()
+    assert fxsvd.svd(matrix, 4, profile="fx1").digest() == expected.digest()
 
 
 def test_the_matrix_goes_to_the_device_once():

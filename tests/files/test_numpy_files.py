@@ -131,7 +131,7 @@ def test_work_follows_the_entries_not_the_shape():
     blocks = {"format": "bsr", "data": np.ones((0, *shape)), "indices": offsets[:0]}
     for arrays, count in ((diagonals, len(offsets)), (blocks | {"indptr": [0, 0]}, 0)):
         matrix = read_matrix(io.BytesIO(written(np.savez, shape=shape, **arrays)))
-        assert matrix.scaled.tolist() == [1 << 32] * count
+        assert as_operator(matrix).scaled.tolist() == [1 << 32] * count
 
 
 def test_bombs_are_refused(monkeypatch):

@@ -112,7 +112,7 @@ def test_a_stored_matrix_is_read_and_scaled_exactly():
     assert read_matrix(io.BytesIO(data)).scaled.tolist() == DENSE.scaled.tolist()
     assert read_matrix(io.BytesIO(data), scale=-1).scaled[1].tolist() == [1, -1, 2**52 + 1]
     doubled = read_matrix(io.BytesIO(encoded(to_document(SPARSE))), scale=1)
-    assert doubled.scaled.tolist() == (2 * SPARSE.scaled).tolist()
+    assert as_operator(doubled).scaled.tolist() == (2 * SPARSE.scaled).tolist()
     with pytest.raises(FxFormatError, match="not a matrix"):
         read_matrix(io.BytesIO(encoded(to_document(SVD))))
 

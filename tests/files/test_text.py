@@ -30,7 +30,7 @@ def read(text, **options):
         matrix = read_matrix(io.BytesIO(data), **options)
     assert all(warning.category is ReadWarning for warning in caught)
     if not isinstance(matrix, FxArray):
-        matrix = FxArray.adopt(matrix.dense_rows(0, matrix.shape[0]))
+        matrix = FxArray.adopt(as_operator(matrix).dense_rows(0, matrix.shape[0]))
     return matrix.to_float().tolist(), " ".join(str(warning.message) for warning in caught)
 
 
@@ -217,7 +217,7 @@ def test_public_files_read_as_scipy_reads_them(shared, cases):
         assert as_operator(read_matrix(path, scale=-4)).digest() == expected, path.name
     with pytest.warns(ReadWarning, match="2708 nodes"):
         cora = read_matrix(shared / "data" / "cora.cites")
-    assert cora.digest() == as_operator(cases.read_graph("cora.cites")).digest()
+    assert as_operator(cora).digest() == as_operator(cases.read_graph("cora.cites")).digest()
 
 
 @pytest.mark.parametrize(
@@ -275,6 +275,7 @@ def test_any_text_gives_a_matrix_or_a_clear_error(start, text, options):
     try:
         found, _ = read(start + text, **options)
     except FxError as error:
-        assert str(error).startswith("<stream>: ")
+        # Sparse values are read as given, so it is `read` above that finds them unfit for the grid.
+        assert str(error).startswith("<stream>: ") or "--scale=" in str(error)
     else:
         assert np.ndim(found) == 2 and np.size(found) > 0

@@ -40,7 +40,7 @@ def test_a_product_keeps_precision_below_the_grid():
     small, large = fxsvd.diagonal([2.0**-30] * 7), fxsvd.diagonal([2.0**30] * 7)
     lazy = large @ large @ fxsvd.operator(A) @ small @ small
     assert np.array_equal(fxsvd.svd(lazy, 3).sigma.scaled, fxsvd.svd(A, 3).sigma.scaled)
-    tiny = fxsvd.svd(small @ fxsvd.operator(A) @ small, 3)
+    tiny = fxsvd.svd(small @ fxsvd.operator(A) @ small, 3, profile="fx1")
     assert not tiny.sigma.scaled.any()
     assert np.abs((tiny.u - fxsvd.svd(A, 3).u).scaled).max() <= 4
 
@@ -70,14 +70,14 @@ def test_the_digest_follows_content_and_not_storage(density):
     digest = fxsvd.operator(a).digest()
     assert digest == fxsvd.operator(sp.csc_array(a)).digest() == fxsvd.operator(a.T).T.digest()
     a[149, 39] += 2.0**-31
-    assert digest != fxsvd.operator(fxsvd.asarray(a)).digest()
+    assert digest != fxsvd.operator(a).digest()
 
 
 def test_an_operator_does_not_follow_later_changes():
     exact = fxsvd.asarray(A)
     lazy = fxsvd.operator(exact)
     exact[0, 0] = 99
-    assert lazy.digest() == fxsvd.operator(A).digest()
+    assert lazy.digest() == fxsvd.operator(fxsvd.asarray(A)).digest()
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import fxsvd
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import LIMIT
+from fxsvd.operators.build import as_operator
 from fxsvd.operators.callback import Callbacks
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.verification.dyadic import SATURATED, Dyadic, combine, times
@@ -113,7 +114,7 @@ def test_residuals_of_garbage_are_exact(backend):
 
 
 def test_one_side_serves_a_symmetric_matrix(make):
-    a = fxsvd.operator(make.laplacian(9))
+    a = as_operator(make.laplacian(9))
     values, vectors = (x.scaled for x in make.pairs(make.laplacian(9), 3))
     one, both = symmetric_residuals(a, values, vectors), svd_residuals(a, vectors, values, vectors)
     assert (one.norms, one.total, one.defect) == (both.norms, both.total, both.defect)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fxsvd
+from fxsvd.operators.build import as_operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.stored import MAX_SIDE
 from fxsvd.verification import cholesky, krylov
@@ -17,7 +18,7 @@ from fxsvd.verification.rational import UNIT, ceil_root
 
 
 def claim_of(a, result):
-    return Claim(fxsvd.operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled, False)
+    return Claim(as_operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled, False)
 
 
 def exact(matrix):

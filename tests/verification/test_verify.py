@@ -115,7 +115,7 @@ def test_a_missed_value_is_refuted(make, method, shape, picks):
 
 def test_a_huge_missed_value_is_refuted(make, method):
     a = np.diag([2e9, 1e-8, 1e-8, 1e-8, 1e-8])
-    assert fxsvd.verify(a, make.triples(a, [1])).leading == "refuted"
+    assert fxsvd.verify(a, replace(make.triples(a, [1]), profile="fx1")).leading == "refuted"
 
 
 @pytest.mark.parametrize("gap", 10.0 ** -np.arange(2, 12))

@@ -1,0 +1,49 @@
+"""Each result is checked against the form of the matrix that its profile solved."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import fxsvd
+
+# The grid moves these entries by about 0.1% of their size, so the two forms differ plainly.
+A = 1e-7 * np.random.default_rng(0).normal(size=(60, 40))
+# The same at a size where the vectors alone would not tell the forms apart, but the values do.
+BIASED = np.full((60, 40), 1 + 0.49 * 2.0**-32) + np.eye(60, 40)
+
+
+@pytest.mark.parametrize("profile", ["fx2", "fx1"])
+@pytest.mark.parametrize("a", [A, BIASED, sp.csr_array(BIASED), BIASED * 1e7], ids=range(4))
+def test_a_stored_result_passes_every_check(tmp_path, profile, a):
+    fxsvd.save(tmp_path / "result", fxsvd.svd(a, 2, profile=profile))
+    result = fxsvd.load(tmp_path / "result")
+    assert result.profile == profile and fxsvd.verify(a, result, recompute=True).recomputed
+    assert fxsvd.check_witness(a, result, fxsvd.witness(a, result))
+
+
+def test_the_profile_chooses_the_matrix():
+    given, rounded = (fxsvd.svd(BIASED, 1, profile=name) for name in ("fx2", "fx1"))
+    assert not fxsvd.verify(BIASED, replace(given, profile="fx1"))
+    assert not fxsvd.verify(BIASED, replace(rounded, profile="fx2"))
+
+
+@pytest.mark.parametrize("profile", [None, "another library"])
+def test_a_result_from_elsewhere_is_about_the_matrix_as_given(profile):
+    given, rounded = (fxsvd.svd(BIASED, 1, profile=name) for name in ("fx2", "fx1"))
+    assert fxsvd.verify(BIASED, replace(given, profile=profile))
+    assert not fxsvd.verify(BIASED, replace(rounded, profile=profile))
+    assert fxsvd.verify(fxsvd.asarray(BIASED), replace(rounded, profile=profile))
+
+
+def test_eigenpairs_are_about_the_grid():
+    found = fxsvd.eigh(BIASED[:40])
+    assert fxsvd.verify(BIASED[:40], fxsvd.Eig(values=found.values, vectors=found.vectors))
+
+
+def test_a_composed_operator_is_checked_with_its_factors_as_given():
+    composed = 1e-20 * fxsvd.operator(A * 1e27) @ fxsvd.diagonal(np.linspace(0.1, 1, 40))
+    result = fxsvd.svd(composed, 3)
+    assert fxsvd.verify(composed, result, recompute=True)
+    assert not fxsvd.verify(1.000001 * composed, result)
