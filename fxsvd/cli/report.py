@@ -6,13 +6,13 @@ from typing import Any
 
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.svd_result import Svd
-from fxsvd.files.entries import FileMatrix
 from fxsvd.files.kinds import origin_fields
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.fx import Fx
 from fxsvd.operators.base import Operator
 from fxsvd.operators.given import GivenMatrix
+from fxsvd.operators.mapped import GivenMapped
 from fxsvd.operators.streamed import StreamedMatrix
 
 
@@ -64,12 +64,15 @@ def as_json(matrix: Operator, result: Svd | Eig, trace: list[Any] | None) -> str
 
 
 def _storage(matrix: Operator) -> str:
-    streamed = isinstance(matrix, StreamedMatrix | GivenMatrix) and not isinstance(
-        matrix, FileMatrix
-    )
-    sparse = matrix.sparse if isinstance(matrix, StreamedMatrix) else matrix.all_sparse
+    if isinstance(matrix, GivenMapped):
+        sparse, streamed = matrix.source.sparse, True
+    elif isinstance(matrix, StreamedMatrix):
+        sparse, streamed = matrix.sparse, True
+    else:
+        sparse, streamed = matrix.all_sparse, False
     solved = matrix.kept if isinstance(matrix, GivenMatrix) else matrix
-    return (f"{solved.nonzeros} nonzeros" if sparse else "dense") + ", streamed" * streamed
+    storage = f"{solved.nonzeros} nonzeros" if sparse else "dense"
+    return f"{storage}, streamed" if streamed else storage
 
 
 def _exact(values: FxArray, scale: int = 0) -> list[Decimal]:

@@ -42,6 +42,7 @@ def add(left: Any, right: Any) -> Operator:
 
 
 def multiply(operand: Any, factor: Any) -> Operator:
+    """A lazy multiple. The factor stays exact until a use takes its form of it (`forms.py`)."""
     if isinstance(factor, Operator) or is_sparse(factor) or np.ndim(factor) != 0:
         raise FxTypeError("* multiplies an operator by one number; use @ for a matrix product")
     return Scaled(Fraction(*exact_ratio(gathered(factor).item())), operator(operand))

@@ -121,6 +121,8 @@ class Sum(Composed):
 
 
 class Scaled(Composed):
+    """A multiple of an operator. `factor` is exact, and products take it as `dyadic`."""
+
     def __init__(self, factor: Fraction, operand: Operator) -> None:
         super().__init__(operand.shape, operand)
         self.factor, self.operand = factor, operand

@@ -78,10 +78,13 @@ class GivenMatrix(Operator):
         return self._finer.on_grid(x)
 
     def digest(self) -> str:
+        """That of the kept form."""
         return self.kept.digest()
 
 
 class Transposed(GivenMatrix):
+    """Its forms are the transposes of the original's, so no value is converted twice."""
+
     def __init__(self, original: GivenMatrix) -> None:
         self.original, self.shape = original, original.shape[::-1]
 
@@ -200,6 +203,7 @@ def check_values(values: NDArray[Any]) -> None:
 
 
 def _first_fault(values: NDArray[Any]) -> tuple[int, FxError] | None:
+    """The flat index of the first value that is no finite real number, and its error."""
     suspects: Any = range(values.size) if values.dtype.kind == "O" else ()
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
         suspects = [int(finite.argmin())]

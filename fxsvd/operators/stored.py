@@ -1,4 +1,4 @@
-"""Matrices whose entries are held on the grid. Storage never changes what they compute."""
+"""Matrices whose entries are held as integers. Storage never changes what they compute."""
 
 import hashlib
 import struct

@@ -59,7 +59,7 @@ def test_a_float32_graph_of_many_components():
         nodes = np.flatnonzero(labels == label)
         if len(nodes) > 2:
             tops.append(np.linalg.norm(a[nodes][:, nodes].toarray().astype(float), 2))
-    result, wanted = fxsvd.svd(a, 8, 10), np.sort(tops)[::-1][:8]
+    result, wanted = fxsvd.svd(a, 8), np.sort(tops)[::-1][:8]
     # Values within 2^-24 of the first left out are tied, and only as exact as their residuals.
     assert result.converged
     assert np.abs(result.sigma.to_float() - wanted).max() <= UNIT + 4 * 100 * UNIT
@@ -91,7 +91,7 @@ def test_boolean_duplicates_mean_what_toarray_does():
     a = sp.coo_array(([True] * 3, ([0, 0, 1], [1, 1, 0])))
     for profile in ("fx2", "fx1"):
         assert fxsvd.svd(a, 2, profile=profile).sigma.tolist() == [1, 1]
-    assert (a @ fxsvd.asarray([1, 1])).tolist() == (fxsvd.operator(a) @ [1, 1]).tolist() == [1, 1]
+    assert (fxsvd.asarray([1, 1]) @ a).tolist() == (fxsvd.operator(a) @ [1, 1]).tolist() == [1, 1]
 
 
 def untidy(a):
