@@ -21,8 +21,6 @@ LEAST_DEGREE, MOST_DEGREE = 4, 1024
 # A filter lifts the last wanted value to at least the first of these. It lifts no value beyond the
 # second, since the last one's accuracy is relative to the largest.
 LEAST_LIFT, MOST_LIFT = 8 * WHOLE, WHOLE << 12
-# An edge lies at least 2^-EDGE_BITS below the last wanted value.
-EDGE_BITS = 20
 
 
 class Polynomial(NamedTuple):
@@ -53,9 +51,9 @@ class Polynomial(NamedTuple):
         return scaled(t + WHOLE, self.exponent - exponent - PLACES - 1) // self.mantissa
 
 
-def is_apart(edge: int, last: int) -> bool:
-    """Whether a singular value is far enough below the last wanted one to serve as an edge."""
-    return 0 < edge <= last - (last >> EDGE_BITS)
+def is_apart(edge: int, last: int, bits: int) -> bool:
+    """Whether a singular value lies at least 2^-bits below `last`, and so can be an edge."""
+    return 0 < edge <= last - (last >> bits)
 
 
 def least_polynomial(top: int, last: int, edge: int, exponent: int, most: int) -> Polynomial | None:

@@ -19,6 +19,7 @@ from fxsvd.profiles.fx2.orthonormal import (
     UNIT_BITS,
     Orthonormalizer,
     largest_magnitude,
+    least_pivot,
 )
 from fxsvd.profiles.fx2.projected import Projected, Ritz
 from fxsvd.solvers.start import StartVectors
@@ -165,9 +166,7 @@ class Run:
             ints[: self._n, :lanes] = self._start.take(lanes, self._n).ints.T
             panel = Panel(ints, 0)
         found = self._orthonormalizer(index, lanes)
-        found.first_pass(panel)
-        if not found.settled:
-            found.settle()
+        found.run(panel)
         return found
 
     def _drift(self, growth: int) -> int:
@@ -182,12 +181,12 @@ class Run:
 
     def _follow_drift(self, cleaned: bool, has_older: bool) -> None:
         """Note how far the new panel has drifted, and pass again if it cannot be left so."""
-        pivot = lg(min(self._next.triangle.diagonal().tolist()), self._next.exponent)
+        pivot = lg(least_pivot(self._next.triangle), self._next.exponent)
         self._growth = self.top - pivot
         drift = self._drift(self._growth) if has_older else NOTHING
         if cleaned:
             # If the estimate fell short, as it can after restarts, later ones start higher.
-            found = lg(self._next.cleaned_overlap, -OVERLAP_BITS)
+            found = lg(self._next.largest_overlap, -OVERLAP_BITS)
             self._least_drift += max(found - drift, 0) if self._next.settled else 0
             self._drifts, drift = (NOTHING, NOTHING), NOTHING
         if not self._next.settled or drift > self._allowed + SLACK:

@@ -69,9 +69,7 @@ class Locked:
         """Orthonormalize an image. Returns the square of what was new in each lane, in units."""
         whole, basis = exact_squares(image.squares), self.left[: index + 1]
         found = Orthonormalizer(basis[:0], basis, lanes, self._shape[0], start)
-        projection = found.first_pass(image)
-        if not found.settled:
-            found.settle()
+        projection = found.run(image)
         triangle, to_units = found.triangle.T.tolist(), 2 * (found.exponent - self._exponent)
         squares = []
         for lane, old in enumerate(

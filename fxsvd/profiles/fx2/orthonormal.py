@@ -8,7 +8,15 @@ from fxsvd.exact.backend import current_backend
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.panel import Panel, combine, inner, leading_bits, length_bits
 from fxsvd.exact.panel_interface import PANEL_BITS, PANEL_LANES, Floats, Squares, pass_cost
-from fxsvd.exact.scalar import bit_length, round_shift, scratch, wide, wide_product
+from fxsvd.exact.scalar import (
+    bit_length,
+    round_shift,
+    scratch,
+    wide,
+    wide_product,
+    wide_quotient,
+    wide_root,
+)
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.solvers.direct.arithmetic import WORKING_BITS, WORKING_ONE, rescale
 from fxsvd.solvers.direct.cholesky import factor_gram, solve_upper
@@ -25,8 +33,12 @@ TRIANGLE_BITS = 58
 PIVOT_FLOOR = WORKING_ONE >> 10
 # A pass that magnified its roundings by more than this many bits is repeated.
 MOST_CANCELLED = 4
+# So is a pass against everything that met an overlap above this.
+SLIGHT_OVERLAP = 1 << OVERLAP_BITS - 7
 
 
+# `least_pivot` keeps its ratios to the first many bits, and gives up on one above 2^ the second.
+RATIO_BITS, MOST_RATIO_BITS = 8, 20
 UNSETTLED = 64
 """What a pass reports as cancelled if it had to leave a lane unscaled."""
 
@@ -73,24 +85,27 @@ def _one_pass(
 ) -> tuple[Ints, Ints, Squares, int, int]:
     """Make the last panel of `basis` from `work`, a basis of one panel, which is used up.
 
-    It takes off the locked vectors, and the panels from `first` on. Then the last `cleaned` panels
-    lose what they have of those before `first`, and last the lanes are made orthonormal. It returns
-    the overlaps with the panels from `first` on, the places, the new squares, the bits that were
-    cancelled, and the largest overlap that was cleaned.
+    It takes off the panels from `first` on, and then the locked vectors. Next the last `cleaned`
+    panels lose what they have of those before `first`, and last the lanes are made orthonormal. It
+    returns the overlaps with the panels from `first` on, the places, the new squares, the bits that
+    were cancelled, and the largest overlap that was cleaned, or else the largest of all.
     """
     out, recent = basis[len(basis) - 1 :], basis[first : len(basis) - 1]
     places, later = np.zeros(PANEL_LANES, np.int64), np.zeros(PANEL_LANES, np.int64)
-    overlaps, largest, projected = np.zeros((1, 0, PANEL_LANES), np.int64), 0, False
-    for vectors in (locked, recent):
-        if len(vectors):
-            if not projected:
-                _to_full_length(squares, places)
-            overlaps, left = subtract(vectors, places[:0] if projected else places, work, out)
-            work, squares, projected = out, left[0], True
+    overlaps, largest = np.zeros((1, 0, PANEL_LANES), np.int64), 0
+    projected = len(recent) + len(locked) > 0
+    if projected:
+        _to_full_length(squares, places)
+    if len(recent):
+        overlaps, left = subtract(recent, places, work, out)
+        work, squares, largest = out, left[0], largest_magnitude(overlaps.ravel())
+    if len(locked):
+        along, left = subtract(locked, places[:0] if len(recent) else places, work, out)
+        work, squares, largest = out, left[0], max(largest, largest_magnitude(along.ravel()))
     if cleaned:
         dirty = basis[len(basis) - cleaned :]
-        slight, left = subtract(basis[:first], places[:0], dirty, dirty)
-        squares, largest = left[cleaned - 1], largest_magnitude(slight.ravel())
+        along, left = subtract(basis[:first], places[:0], dirty, dirty)
+        squares, largest = left[cleaned - 1], largest_magnitude(along.ravel())
     _to_full_length(squares, later)
     gram = inner(work, work, later)
     coefficients = np.zeros((1, PANEL_LANES, PANEL_LANES), np.int64)
@@ -129,19 +144,31 @@ class Orthonormalizer:
         return self._cancelled <= MOST_CANCELLED
 
     def settle(self) -> None:
-        """Pass against everything, until a pass has had little to do."""
+        """Pass against everything, until a pass has had next to nothing to take off."""
         while True:
             self._replace_vanished()
             self._pass(self._basis[-1:], self._squares, 0, 0, 0)
-            if self.settled:
+            if self._is_final:
                 return
+
+    def run(self, panel: Panel) -> Projection:
+        """Make the panel orthonormal to everything. Returns what the first pass took from it."""
+        projection = self.first_pass(panel)
+        if not self._is_final:
+            self.settle()
+        return projection
+
+    @property
+    def _is_final(self) -> bool:
+        # A pass leaves the basis's own overlaps times its coefficients, which must not build up.
+        return self.settled and self.largest_overlap <= SLIGHT_OVERLAP
 
     def _pass(
         self, work: Floats, squares: Squares, first: int, cleaned: int, pending: int
     ) -> Projection:
         cost = pass_cost(self._basis[0 if cleaned else first :], 1) + pass_cost(self._locked, 1)
         run = current_backend().panel_algebra.as_one_call(_one_pass, cost)
-        overlaps, places, self._squares, self._cancelled, self.cleaned_overlap = run(
+        overlaps, places, self._squares, self._cancelled, self.largest_overlap = run(
             work,
             squares,
             self._locked,
@@ -174,6 +201,25 @@ def _to_full_length(squares: Cells, places: Cells) -> None:
     for lane in range(PANEL_LANES):
         square, exponent = leading_bits(squares, lane)
         places[lane] = PANEL_BITS - length_bits(square, exponent) if square else 0
+
+
+@kernel
+def least_pivot(triangle: Cells) -> int:
+    """About the triangle's least singular value, as one over the longest row of its inverse.
+
+    The diagonal alone can overstate that. Each row is taken as if the signs were random.
+    """
+    pivots, least = scratch(PANEL_LANES), triangle[0, 0]
+    for i in range(PANEL_LANES - 1, -1, -1):
+        square = 1 << 2 * RATIO_BITS
+        for j in range(i + 1, PANEL_LANES):
+            if abs(triangle[i, j]) >> MOST_RATIO_BITS >= pivots[j]:
+                return 0
+            ratio = wide_quotient(wide(abs(triangle[i, j])) << RATIO_BITS, pivots[j])
+            square += ratio * ratio
+        pivots[i] = wide_quotient(wide(triangle[i, i]) << RATIO_BITS, wide_root(wide(square)))
+        least = min(least, pivots[i])
+    return int(least)
 
 
 @kernel

@@ -64,7 +64,7 @@ class BlockLanczos(Method):
 
     def memory_need(self, m: int, n: int, k: int) -> BlockNeed:
         # A basis must have room for half as many vectors again as it keeps.
-        capacity = capacity_for(k, n)
+        capacity = capacity_for(k, n, n)
         return BlockNeed(PANEL_LANES, n * min(capacity, 2 * k) + m * k, min(k + k // 2, n))
 
     def iterate(

@@ -20,10 +20,15 @@ SPARSE_TERM = 8
 STEP_OVERHEAD, TEST_OVERHEAD = 3 << 19, 1 << 23
 
 
-def capacity_for(pairs: int, n: int) -> int:
-    """The most vectors in the basis of a run that looks for this many pairs."""
+def capacity_for(pairs: int, n: int, dimension: int) -> int:
+    """The most vectors in the basis of a run that looks for this many pairs.
+
+    The vectors have length n, and lie in a space of this dimension.
+    """
     roomy = min(5 * pairs + LEAST_CAPACITY, max(MOST_BASIS_ENTRIES // n, 2 * pairs + 32), MAX_ORDER)
-    return min(roomy // PANEL_LANES * PANEL_LANES, padded(n))
+    roomy -= roomy % PANEL_LANES
+    # A restart needs a whole panel outside the basis.
+    return roomy if roomy + PANEL_LANES <= dimension else padded(dimension)
 
 
 def kept_at_restart(pairs: int, capacity: int) -> int:
@@ -61,8 +66,9 @@ class Schedule:
         self._work, self._pairs, self._degree = work, pairs, degree
         # Few spectra are resolved by fewer than two vectors for each pair.
         soonest = 2 * padded(pairs) + 2 * PANEL_LANES
+        # A filtered run gains bits so fast that waiting would let roundings grow into new copies.
         test, step = self._costs(soonest)
-        self.due = soonest // PANEL_LANES + 3 * test // (2 * step)
+        self.due = soonest // PANEL_LANES + 3 * test // (2 * step) * (degree == 1)
 
     def after_test(self, steps: int, order: int, verdict: Verdict) -> None:
         """The bits that the slowest pair has gained go about as the cube of the steps."""

@@ -22,6 +22,7 @@ from fxsvd.profiles.fx2.filter import (
 from fxsvd.profiles.fx2.gram import Products
 from fxsvd.profiles.fx2.lanczos import Run
 from fxsvd.profiles.fx2.locked import Locked
+from fxsvd.profiles.fx2.polish import polish
 from fxsvd.profiles.fx2.projected import Ritz
 from fxsvd.profiles.fx2.schedule import (
     LEAST_CAPACITY,
@@ -30,7 +31,7 @@ from fxsvd.profiles.fx2.schedule import (
     capacity_for,
     kept_at_restart,
 )
-from fxsvd.profiles.fx2.tolerance import BASIS_NOISE_BITS, Contract, Estimate, Verdict
+from fxsvd.profiles.fx2.tolerance import BASIS_NOISE_BITS, CLUSTER_BITS, Contract, Estimate, Verdict
 from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
 
@@ -40,8 +41,14 @@ FURTHER_VALUES = PANEL_LANES + 1
 CYCLE_PRODUCTS, LAST_DOUBLING = 4, 8
 # A run is tested at once if its last image left this many bits less than its largest.
 COLLAPSE_BITS = 18
+# Values that agree to this many bits count as copies of one.
+COPY_BITS = 32
+# A hunt follows more pairs than it needs, so that new copies on their way are among them.
+HUNTED_PAIRS = 2 * PANEL_LANES
 # A hunt for copies puts its edge at this many values below them.
 HUNT_DEPTH = 2 * PANEL_LANES
+# An edge lies at least 2^-bits below the last wanted value, which bounds the filter's degree.
+EDGE_BITS, HUNT_EDGE_BITS = 20, 12
 # The next run takes fine products if plain ones could not lock values this many bits below its top.
 LEAST_SPREAD_BITS = 4
 
@@ -63,6 +70,20 @@ class Test(NamedTuple):
     """Those of the estimates, and some further ones."""
     verdict: Verdict
 
+    @property
+    def copies(self) -> int | None:
+        """Where the verdict's cluster starts, if its values are too close for a run to part."""
+        if (first := self.verdict.cluster) is None:
+            return None
+        return first if _are_copies(self.sigmas, first) else None
+
+    @property
+    def is_ripe(self) -> bool:
+        """Whether the run has given all that it can, or a panel of copies that calls for a hunt."""
+        converged, copies = self.verdict.converged, self.copies
+        enough_copies = copies is not None and converged >= copies + PANEL_LANES
+        return converged == self.verdict.lockable or enough_copies
+
 
 class Search:
     """Looks for the k leading triples of a matrix that is no wider than it is tall."""
@@ -76,11 +97,17 @@ class Search:
         shape = (self._n, self._n) if self._products.forms_gram else matrix.shape
         self._work = Work.of(shape, self._n**2 if self._products.forms_gram else matrix.nonzeros)
         self.locked = Locked(matrix.shape, self.contract.exponent)
-        self._most_degree = MOST_DEGREE
+        self._most_degree, self._has_copies = MOST_DEGREE, False
         self.cycle, self._products_left = 1, self._products_in(1)
 
     def find(self) -> bool:
         """Lock at least k triples. Returns whether they converged."""
+        if converged := self._lock_all():
+            allowed = self.contract.allowed(self.contract.floor(max(self.locked.sigmas)))
+            polish(self.locked, self._products.forward, allowed, self.contract.exponent)
+        return converged
+
+    def _lock_all(self) -> bool:
         plan, first, converged = Plan(), None, True
         while True:
             run, test, better = self._follow(plan, first)
@@ -109,10 +136,10 @@ class Search:
         locked, dimension = self.locked, self._n - len(self.locked)
         # After a first run, copies of a locked value may yet displace as many as a panel holds.
         pairs = max(self._k - len(locked), 0) + PANEL_LANES * bool(locked)
-        pairs = min(PANEL_LANES if plan.hunting else pairs, dimension)
+        pairs = min(HUNTED_PAIRS if plan.hunting else pairs, dimension)
         gram = self._products.gram(locked.left if plan.deflated else locked.left[:0], plan.fine)
         operator = gram if plan.polynomial is None else Filtered(gram, plan.polynomial)
-        capacity = capacity_for(pairs, self._n)
+        capacity = capacity_for(pairs, self._n, dimension)
         run = Run(operator, self._n, locked.right, dimension, capacity, self._start, first)
         schedule = Schedule(self._work, pairs, operator.degree)
         while True:
@@ -127,14 +154,13 @@ class Search:
             test = self._test(
                 run, plan, pairs, kept_at_restart(pairs, capacity) if restarting else 0
             )
-            if stopping or test.verdict.converged == test.verdict.lockable:
+            if stopping or test.is_ripe:
                 return run, test, None
-            if (cluster := test.verdict.cluster) is not None:
-                if test.verdict.converged >= cluster + PANEL_LANES:
-                    return run, test, None
-                # The cluster's other copies may displace most of what this run is working on.
-                early = pairs > 2 * PANEL_LANES and test.verdict.converged >= cluster
-                if early and (hunt := self._hunt(plan, test, cluster)).hunting:
+            # The other copies of a value may displace most of what this run is working on.
+            copies, early = test.copies, not plan.hunting and pairs > 2 * PANEL_LANES
+            if early and copies is not None and test.verdict.converged >= copies:
+                hunt = self._hunt(plan, test, copies)
+                if hunt.hunting:
                     return run, test, hunt
             if restarting:
                 if polynomial := self._better_polynomial(plan, test):
@@ -143,13 +169,25 @@ class Search:
             schedule.after_test(run.steps, run.order, test.verdict)
 
     def _test(self, run: Run, plan: Plan, pairs: int, kept: int) -> Test:
-        ritz = run.ritz(max(pairs + FURTHER_VALUES, kept), max(pairs, kept))
+        """Judge the run's leading pairs. `kept` says how many vectors a restart will need."""
+        values = max(pairs + FURTHER_VALUES, kept)
+        ritz = run.ritz(values, values if self._has_copies else max(pairs, kept))
+        test = self._judged(run, ritz, plan, pairs)
+        # A value that has more copies than a panel has lanes spoils its own Ritz vectors.
+        group = _copies_among(test.sigmas[: len(ritz.residuals)], test.verdict.converged)
+        self._has_copies |= bool(group)
+        if len(group) > PANEL_LANES and group[0] <= test.verdict.converged < test.verdict.lockable:
+            refined = self._judged(run, ritz.refined(group), plan, pairs)
+            test = refined if refined.is_ripe else test
+        if self._watcher is not None:
+            met = min(len(self.locked) + test.verdict.met, self._k)
+            self._watcher(Progress(self.cycle, met, self._k, run.order, lambda: _digest(ritz)))
+        return test
+
+    def _judged(self, run: Run, ritz: Ritz, plan: Plan, pairs: int) -> Test:
         sigmas, estimates = self._in_terms_of_m(run, ritz, plan.polynomial, pairs)
         locked = sorted(self.locked.sigmas, reverse=True)
         verdict = self.contract.judge(estimates, sigmas[len(estimates) :], locked, plan.fine)
-        if self._watcher is not None:
-            met = min(len(locked) + verdict.met, self._k)
-            self._watcher(Progress(self.cycle, met, self._k, run.order, lambda: _digest(ritz)))
         return Test(ritz, estimates, sigmas, verdict)
 
     def _in_terms_of_m(
@@ -191,12 +229,12 @@ class Search:
         if count == 0:
             if plan.polynomial is None:
                 return plan._replace(fine=True, hunting=False)
-            # Nothing stood above the edge. Unless the last copy has gone, the filter was too sharp.
-            if not plan.hunting:
+            # Unless a hunt has found nothing above its edge, the filter was too sharp.
+            if not plan.hunting or test.estimates[0].noise:
                 self._most_degree = plan.polynomial.degree // LEAST_DEGREE
             return Plan(plan.deflated, plan.fine)
-        if (cluster := test.verdict.cluster) is not None and cluster < count:
-            return plan if plan.hunting else self._hunt(plan, test, cluster)
+        if (copies := test.copies) is not None and copies < count:
+            return plan if plan.hunting else self._hunt(plan, test, copies)
         if plan.hunting:
             return Plan(plan.deflated, plan.fine)
         sought = test.sigmas[count] if count < len(test.sigmas) else 0
@@ -214,7 +252,9 @@ class Search:
         sought = test.sigmas[cluster]
         plan = Plan(self._must_deflate(plan, sought) or test.sigmas[0] > 2 * sought, plan.fine)
         # Lanczos soon disposes of the next few values, so the edge goes below them.
-        lower = [sigma for sigma in test.sigmas if is_apart(sigma, sought)][:HUNT_DEPTH]
+        lower = [sigma for sigma in test.sigmas if is_apart(sigma, sought, HUNT_EDGE_BITS)][
+            :HUNT_DEPTH
+        ]
         top = sought if plan.deflated else max([test.sigmas[0], *self.locked.sigmas])
         polynomial = self._polynomial(top, sought, lower[-1]) if lower else None
         return plan._replace(polynomial=polynomial, hunting=polynomial is not None)
@@ -223,7 +263,7 @@ class Search:
         """A filter that is worth starting again for, in place of a restart."""
         last = test.sigmas[test.verdict.lockable - 1]
         beyond = test.sigmas[test.verdict.lockable + PANEL_LANES - 1 :]
-        lower = [sigma for sigma in beyond if is_apart(sigma, last)]
+        lower = [sigma for sigma in beyond if is_apart(sigma, last, EDGE_BITS)]
         if not lower or 2 * test.verdict.excess < test.verdict.needed:
             return None
         top = max([test.sigmas[0], *([] if plan.deflated else self.locked.sigmas)])
@@ -249,6 +289,22 @@ class Search:
     @property
     def _exhausted(self) -> bool:
         return self._products_left < 0
+
+
+def _are_copies(sigmas: list[int], first: int) -> bool:
+    """Whether a panel of values, from this one on, are too close for a run to tell apart."""
+    end = first + PANEL_LANES - 1
+    return end < len(sigmas) and 0 <= sigmas[first] - sigmas[end] < sigmas[first] >> COPY_BITS
+
+
+def _copies_among(sigmas: list[int], limit: int) -> range:
+    """The cluster of the last copies that start by `limit`, or an empty range."""
+    firsts = [j for j in range(min(limit + 1, len(sigmas))) if _are_copies(sigmas, j)]
+    if not firsts:
+        return range(0)
+    near = sigmas[firsts[-1]] >> CLUSTER_BITS
+    first = next(j for j in firsts if sigmas[j] - sigmas[firsts[-1]] <= near)
+    return range(first, sum(sigma >= sigmas[first] - near for sigma in sigmas))
 
 
 def _digest(ritz: Ritz) -> str:

@@ -31,6 +31,8 @@ TIE_BITS = 25
 # A panel sees at most as many copies of a value as it has lanes, and cannot tell copies from values
 # that agree to this many bits.
 CLUSTER_BITS = 21
+# A run that meets such a cluster locks nothing more than this many bits below it.
+BELOW_CLUSTER_BITS = 8
 # Orthogonalizing leaves errors of about 2^-48·(8 + √n) of the largest value in the run.
 BASIS_NOISE_BITS = 48
 # With fine products, nothing is more accurate. Values this near the top are then locked regardless.
@@ -88,6 +90,10 @@ class Contract:
         small = min(top, self.power(0)) >> SMALL_BITS
         return max(top >> TOP_BITS, small, self.least_floor)
 
+    def allowed(self, floor: int) -> int:
+        """The error that convergence may leave in a value."""
+        return max(floor, self.power(-VALUE_BITS))
+
     def power(self, bits: int) -> int:
         """2^bits in units, or 0 if that is less than one. It is cut far above any σ."""
         return scaled(1, min(bits - self.exponent, 1 << 16))
@@ -101,38 +107,55 @@ class Contract:
     ) -> Verdict:
         """`further` has the values after those of the estimates. `locked` is descending."""
         sigmas = [estimate.sigma for estimate in estimates] + further
-        known = [*sorted(locked + sigmas, reverse=True), 0, 0]
+        known = sorted(locked + sigmas, reverse=True)
         floor = self.floor(known[0])
-        allowed = max(floor, self.power(-VALUE_BITS))
-        last, left_out = (known[min(place, len(known) - 1)] for place in (self.k - 1, self.k))
+        allowed = self.allowed(floor)
+        last, left_out = [*known[self.k - 1 : self.k + 1], 0, 0][:2]
         wanted, reaches_k = self._wanted(sigmas[: len(estimates)], locked)
-        lockable = converged = met = excess = needed = 0
-        cluster = None
-        for j, (sigma, residual, noise) in enumerate(estimates[:wanted]):
-            limit = self.residual_limit(sigma, floor)
-            sure = fine and sigma >= sigmas[0] >> SURELY_LOCKED_BITS
-            if not noise or (noise > limit and not sure):
-                break
-            closest = sigmas[j + PANEL_LANES - 1] if j + PANEL_LANES <= len(sigmas) else None
-            clustered = closest is not None and sigma - closest <= sigma >> CLUSTER_BITS
-            tie = max(sigma >> TIE_BITS, floor)
-            if sigma - left_out <= tie:
+        limits = self._limits(estimates[:wanted], floor, fine)
+        ties = [
+            sigma - left_out <= max(sigma >> TIE_BITS, floor) for sigma in sigmas[: len(limits)]
+        ]
+        clustered = _in_clusters(sigmas)
+        suspects = [j for j, tied in enumerate(ties) if j in clustered and not tied]
+        cluster = suspects[0] if suspects and sigmas[suspects[0]] > last + allowed else None
+        if cluster is not None:
+            # The image of a far smaller pair could lie mostly along a copy that is yet to be found.
+            del limits[sum(sigma >= sigmas[cluster] >> BELOW_CLUSTER_BITS for sigma in sigmas) :]
+        lockable = converged = len(limits)
+        met = excess = needed = 0
+        # A pair's error lies along the values that stay unlocked. This is the nearest below it.
+        beyond = sigmas[lockable] if lockable < len(sigmas) else 0
+        for j in reversed(range(lockable)):
+            sigma, residual, noise = estimates[j]
+            if ties[j]:
                 # A value that stands above a tied cluster shows as only 1/√n of its lead.
-                for_value = tie // self.rounding
-            elif clustered:
+                for_value = max(sigma >> TIE_BITS, floor) // self.rounding
+            elif j in clustered:
                 # Unseen copies could be anywhere near, so the error is of the first order.
                 for_value = allowed
-                cluster = j if cluster is None and sigma > last + allowed else cluster
             else:
                 # The error is residual² / gap.
-                for_value = max(math.isqrt(allowed * (sigma - left_out)), allowed)
-            limit = max(min(limit, for_value * max(sigma, floor)), noise)
-            lockable += 1
-            met += residual <= limit
-            converged += met == lockable
-            if residual > limit and (bits := (residual // limit).bit_length()) > excess:
+                for_value = max(math.isqrt(allowed * (sigma - beyond)), allowed)
+            limit = max(min(limits[j], for_value * max(sigma, floor)), noise)
+            if residual <= limit:
+                met += 1
+                continue
+            converged, beyond = j, sigma
+            if (bits := (residual // limit).bit_length()) > excess:
                 excess, needed = bits, (sigma * sigma // limit).bit_length()
         return Verdict(wanted, lockable, converged, met, excess, needed, cluster, reaches_k)
+
+    def _limits(self, estimates: list[Estimate], floor: int, fine: bool) -> list[int]:
+        """The `residual_limit` of each pair, as far as the run is accurate enough to lock them."""
+        limits: list[int] = []
+        for sigma, _, noise in estimates:
+            limit = self.residual_limit(sigma, floor)
+            is_sure = fine and sigma >= estimates[0].sigma >> SURELY_LOCKED_BITS
+            if not noise or (noise > limit and not is_sure):
+                break
+            limits.append(limit)
+        return limits
 
     def _wanted(self, sigmas: list[int], locked: list[int]) -> tuple[int, bool]:
         """The pairs up to the first that is k-th or later among all, and whether there is one."""
@@ -143,3 +166,10 @@ class Contract:
             if above + j + 1 >= self.k:
                 return j + 1, True
         return len(sigmas), False
+
+
+def _in_clusters(sigmas: list[int]) -> set[int]:
+    """The places of all values that are among a whole panel of them that agree."""
+    ends = enumerate(zip(sigmas, sigmas[PANEL_LANES - 1 :], strict=False))
+    firsts = [j for j, (first, last) in ends if first - last <= first >> CLUSTER_BITS]
+    return {j + lane for j in firsts for lane in range(PANEL_LANES)}

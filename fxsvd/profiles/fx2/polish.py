@@ -1,0 +1,86 @@
+"""Close values of a large σ, told apart in exact arithmetic (specs/fx2.md, section 6).
+
+A run's noise mixes the vectors of close values, which moves each value by up to noise² / gap. The
+contract allows the mixed vectors, but beside a large σ₁ it does not allow the values.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fxsvd.exact.buffers import aligned_zeros
+from fxsvd.exact.panel_interface import PANEL_LANES
+from fxsvd.exact.products import exact_product
+from fxsvd.exact.types import BigInts, Ints
+from fxsvd.exact.weights import scaled
+from fxsvd.profiles.fx2.lanczos import unit_panel
+from fxsvd.profiles.fx2.locked import Locked
+from fxsvd.profiles.fx2.orthonormal import UNIT_BITS
+from fxsvd.profiles.fx2.products import PanelOperator
+from fxsvd.solvers.direct.arithmetic import WORKING_BITS
+from fxsvd.solvers.direct.symmetric import eigenpairs
+
+# Values further than this below σ₁ come from later runs, whose noise is small enough.
+DEEPEST_BITS = 12
+
+
+def polish(locked: Locked, matrix: PanelOperator, allowed: int, exponent: int) -> None:
+    """Replace each group of close values by those that M has on the span of their vectors."""
+    for group in _groups(locked, allowed):
+        places = np.array([locked.places[j] for j in group])
+        vectors = locked.right[places // PANEL_LANES, :, places % PANEL_LANES].astype(np.int64)
+        images, exponents = _images(vectors, matrix)
+        # With θ near every σ², ‖M·x‖² − θ·‖x‖² is small, and the vectors' overlaps hardly matter.
+        theta, common = locked.sigmas[group[0]] ** 2, min(exponents)
+        up = np.array([1 << own - common for own in exponents], object)
+        to_units = np.frompyfunc(scaled, 2, 1)
+        products = to_units(_gram(images) * np.outer(up, up), 2 * (common - exponent))
+        rest = products - (theta * _gram(vectors) >> 2 * UNIT_BITS)
+        # By Gershgorin's theorem, no σ² moves by more than a row has off the diagonal.
+        sizes = np.abs(rest)
+        if (sizes.sum(axis=1) - sizes.diagonal()).max() <= allowed * locked.sigmas[group[0]]:
+            continue
+        coarser = max(int(sizes.max()).bit_length() - WORKING_BITS, 0)
+        values, _, shift = eigenpairs((rest >> coarser).astype(np.int64))
+        for j, value in zip(group, reversed(values.tolist()), strict=True):
+            sigma = math.isqrt(theta + scaled(value, shift + coarser))
+            locked.residuals[j] += abs(sigma - locked.sigmas[j])
+            locked.sigmas[j] = sigma
+
+
+def _groups(locked: Locked, allowed: int) -> Iterator[list[int]]:
+    """The runs of triples, descending, in which each could have been mixed with the one before."""
+    sigmas, residuals = locked.sigmas, locked.residuals
+    ranking = sorted(range(len(locked)), key=lambda j: -sigmas[j])
+    group = ranking[:1]
+    for j in ranking[1:]:
+        noise, gap = max(residuals[j], residuals[group[-1]]), sigmas[group[-1]] - sigmas[j]
+        is_shallow = sigmas[j] > sigmas[ranking[0]] >> DEEPEST_BITS
+        if is_shallow and noise * noise > allowed * max(gap, allowed):
+            group.append(j)
+            continue
+        if len(group) > 1:
+            yield group
+        group = [j]
+    if len(group) > 1:
+        yield group
+
+
+def _images(vectors: Ints, matrix: PanelOperator) -> tuple[Ints, list[int]]:
+    """The fine product with each row, as rows, and each one's exponent."""
+    images, exponents = [], []
+    for first in range(0, len(vectors), PANEL_LANES):
+        own, panel = (
+            vectors[first : first + PANEL_LANES],
+            aligned_zeros(vectors.shape[1], PANEL_LANES),
+        )
+        panel[:, : len(own)] = own.T
+        image = matrix.times(unit_panel(panel), fine=True)
+        images.append(image.ints[:, : len(own)].T.astype(np.int64))
+        exponents += [image.exponent] * len(own)
+    return np.concatenate(images), exponents
+
+
+def _gram(rows: Ints) -> BigInts:
+    return exact_product(rows, rows.T).to_ints()
