@@ -66,7 +66,10 @@ def test_a_value_beyond_the_range_is_an_error(solve):
         solve([[1.5 * 2**30, 1.5 * 2**30]], 1)
 
 
-@pytest.mark.parametrize("route", ["default", "iterating"])
+# The direct route of "fx1" meets these cases in tests/solvers/test_direct_svd.py.
+@pytest.mark.parametrize(
+    ("profile", "route"), [("fx2", "default"), ("fx2", "iterating"), ("fx1", "iterating")]
+)
 def test_the_hard_and_real_cases(request, cases, shortfalls, on_grid, profile, route):
     if route == "iterating":
         request.getfixturevalue(route)
