@@ -35,8 +35,6 @@ PIVOT_FLOOR = WORKING_ONE >> 10
 MOST_CANCELLED = 4
 # So is a pass against everything that met an overlap above this.
 SLIGHT_OVERLAP = 1 << OVERLAP_BITS - 7
-
-
 # `least_pivot` keeps its ratios to the first many bits, and gives up on one above 2^ the second.
 RATIO_BITS, MOST_RATIO_BITS = 8, 20
 UNSETTLED = 64
@@ -86,7 +84,7 @@ def _one_pass(
     """Make the last panel of `basis` from `work`, a basis of one panel, which is used up.
 
     It takes off the panels from `first` on, and then the locked vectors. Next the last `cleaned`
-    panels lose what they have of those before `first`, and last the lanes are made orthonormal. It
+    panels lose what they have of the earlier ones, and last the lanes are made orthonormal. It
     returns the overlaps with the panels from `first` on, the places, the new squares, the bits that
     were cancelled, and the largest overlap that was cleaned, or else the largest of all.
     """
@@ -104,8 +102,9 @@ def _one_pass(
         work, squares, largest = out, left[0], max(largest, largest_magnitude(along.ravel()))
     if cleaned:
         dirty = basis[len(basis) - cleaned :]
-        along, left = subtract(basis[:first], places[:0], dirty, dirty)
-        squares, largest = left[cleaned - 1], largest_magnitude(along.ravel())
+        largest = largest_magnitude(subtract(basis[:first], places[:0], dirty, dirty)[0].ravel())
+        # What the recent panels leave grows too, by as much as the images shrink along the run.
+        squares = subtract(recent, places[:0], out, out)[1][0]
     _to_full_length(squares, later)
     gram = inner(work, work, later)
     coefficients = np.zeros((1, PANEL_LANES, PANEL_LANES), np.int64)
