@@ -138,7 +138,8 @@ resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
 a, same = path(300_000), lambda x: x
 for job in (
     lambda: fxsvd.svd(a, 2000),
-    lambda: fxsvd.svd(a @ fxsvd.operator(a), 500),
+    lambda: fxsvd.svd(a @ fxsvd.operator(a), 700),
+    lambda: fxsvd.svd(a @ fxsvd.operator(a), 500, profile="fx1"),
     lambda: fxsvd.lobpcg(a, 2000),
     lambda: fxsvd.pinv(a),
     lambda: fxsvd.top_svd(1 << 26, same, same, 100),
@@ -150,7 +151,7 @@ for job in (
     except MemoryError as error:
         print(type(error).__name__)
 """)
-    assert lines.split() == ["FxMemoryError"] * 7
+    assert lines.split() == ["FxMemoryError"] * 8
 
 
 @pytest.mark.parametrize("solver", [fxsvd.svd, fxsvd.lobpcg])

@@ -178,12 +178,12 @@ def test_a_wrong_result_has_no_witness(make):
 
 def test_the_mass_is_exact(make):
     a = make.with_values(6, 5, [3, 2, 0.5, 0.25])
-    statement = statement_of(a, make.triples(a, 2), "mass")
+    statement = statement_of(a, replace(make.triples(a, 2), profile="fx1"), "mass")
     limbs = statement.relation.sections(prover.prove(statement))["room of the mass"].ravel()
     room = sum(int(limb) << 16 * place for place, limb in enumerate(limbs))
     claim = statement.claim
     u, sigma, v = (x.astype(object) for x in (claim.u, claim.values, claim.v))
-    deflated = (claim.matrix.scaled.astype(object) << 96 + claim.matrix.exponent) - (
+    deflated = (claim.matrix.scaled.astype(object) << 64) - (
         u * sigma
     ) @ v.T
     assert room == statement.threshold**2 * 2**192 // 1 - (deflated**2).sum()
