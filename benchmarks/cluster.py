@@ -1,17 +1,19 @@
 """A Dask cluster on this machine against the run in memory.
 
 python benchmarks/cluster.py [--side N] [--nodes N]    times, beside svd_compressed
-python benchmarks/cluster.py --sizing [--nodes N]      memory and traffic, in bytes
+python benchmarks/cluster.py --sizing [--nodes N]      rounds, traffic and memory; Linux only
+
+Each runs both profiles. With --quick the problems are small.
 """
 
 import argparse
 import os
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import dask
 import dask.array as da
@@ -21,9 +23,10 @@ import scipy.sparse
 from distributed import Client, LocalCluster, wait
 
 import fxsvd
-from fxsvd.profiles.fx1.subspace.gram import Gram
-from fxsvd.profiles.fx1.subspace.iteration import first_columns
+from fxsvd.operators.cluster.workers import Cluster
 
+PROFILES = "fx1", "fx2"
+QUICK_SIDE, QUICK_NODES = 1_500, 10_000
 DENSE_K, GRAPH_K, CHUNKS = 100, 32, 8
 
 
@@ -70,24 +73,33 @@ def timed(function: Callable[[], Any]) -> tuple[Any, float]:
     return function(), time.perf_counter() - start
 
 
+def warm_up(matrix: Any) -> None:
+    """Loads the compiled kernels."""
+    for profile in PROFILES:
+        fxsvd.svd(matrix, 8, profile=profile)
+
+
 def compare(name: str, make: Callable[[int], da.Array], size: int, form: Any, k: int) -> None:
-    def warm_up(prepare: Callable[[da.Array], Any]) -> None:
-        fxsvd.svd(form(prepare(make(1000))), 8)  # loads the compiled kernels
-
     def row(run: str, seconds: float, remark: str) -> None:
-        print(f"| {name}, k = {k} | {run} | {seconds:.1f} | {seconds / base:.2f} | {remark} |")
+        print(f"| {name}, k = {k} | {run} | {seconds:.1f} | {remark} |", flush=True)
 
-    warm_up(dask.array.Array.compute)
-    local = make(size).compute()
-    expected, base = timed(lambda: fxsvd.svd(form(local), k))
-    local = None
-    row("in memory", base, f"{expected.iterations} iterations")
+    def solved(matrix: Any, profile: str) -> tuple[Any, float]:
+        return timed(lambda: fxsvd.svd(form(matrix), k, profile=profile))
+
+    warm_up(form(make(1000).compute()))
+    local, digests = make(size).compute(), {}
+    for profile in PROFILES:
+        expected, seconds = solved(local, profile)
+        digests[profile] = expected.digest()
+        row(f"`{profile}`, in memory", seconds, "")
+    del local
     with cluster(2):
-        warm_up(lambda array: array)
+        warm_up(form(make(1000)))
         wait(array := make(size).persist())
-        found, seconds = timed(lambda: fxsvd.svd(form(array), k))
-        assert found.digest() == expected.digest()
-        row("2 workers", seconds, "same digest")
+        for profile in PROFILES:
+            found, seconds = solved(array, profile)
+            assert found.digest() == digests[profile]
+            row(f"`{profile}`, 2 workers", seconds, "same digest")
         sigma = np.asarray(expected.sigma, float)
         for passes in (0, 4, 16) if make is dense else ():
             peer = da.linalg.svd_compressed(array, k, n_power_iter=passes, iterator="QR", seed=0)
@@ -112,53 +124,53 @@ def peak_growth(pids: list[int]) -> Iterator[list[int]]:
     done.set()
 
 
-def sizing(name: str, make: Any, size: int, form: Any, k: int, workers: int) -> None:
-    def bytes_sent() -> int:
-        return sum(
-            client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
-        )
+def sizing(name: str, make: Any, size: int, form: Any, k: int, workers: int, profile: str) -> None:
+    """A round ends when the client fetches. The traffic is all that crosses the loopback."""
 
-    def counted(self: Gram, block: Any, *rest: int) -> Any:
-        products.append(len(block))
-        return times(self, block, *rest)
+    def bytes_sent() -> int:
+        return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+
+    def counted(self: Cluster, handles: Any) -> Any:
+        rounds.append(len(handles))
+        return fetch(self, handles)
 
     with cluster(workers) as client:
-        with warnings.catch_warnings(action="ignore"):
-            fxsvd.svd(form(make(1000)), 8, 1)
-        times, products, marks = Gram.times, [], []
-        Gram.times = counted  # type: ignore[method-assign]
-        with peak_growth([os.getpid(), *client.run(os.getpid).values()]) as peaks:
-            watcher = lambda _: marks.append((bytes_sent(), sum(products)))  # noqa: E731
-            result = fxsvd.svd(form(make(size)), k, progress=watcher)
-        Gram.times = times  # type: ignore[method-assign]
-    sent, vectors = np.subtract(marks[-1], marks[0]) / (len(marks) - 1)
-    columns = first_columns(k, size)
+        fxsvd.svd(form(make(1000)), 8, profile=profile)
+        fetch, rounds, before = Cluster.fetch, [], bytes_sent()
+        with (
+            mock.patch.object(Cluster, "fetch", counted),
+            peak_growth([os.getpid(), *client.run(os.getpid).values()]) as peaks,
+        ):
+            fxsvd.svd(form(make(size)), k, profile=profile)
+        sent = bytes_sent() - before
     print(
-        f"| {name}, k = {k} | {workers} | {result.iterations} | {vectors / columns:.1f} "
-        f"| {sent / 1e6:,.0f} | {sent / vectors / size:.1f} | {max(peaks[1:]) / 1e6:,.0f} "
-        f"| {peaks[0] / 1e6:,.0f} |"
+        f"| {name}, k = {k} | {workers} | `{profile}` | {len(rounds)} | {sent / 1e6:,.0f} "
+        f"| {max(peaks[1:]) / 1e6:,.0f} | {peaks[0] / 1e6:,.0f} |",
+        flush=True,
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sizing", action="store_true")
+    parser.add_argument("--quick", action="store_true")
     parser.add_argument("--side", type=int)
     parser.add_argument("--nodes", type=int)
     given = parser.parse_args()
-    side = given.side or (3_000 if given.sizing else 8_000)
-    nodes = given.nodes or 100_000
+    side = given.side or (QUICK_SIDE if given.quick else 3_000 if given.sizing else 8_000)
+    nodes = given.nodes or (QUICK_NODES if given.quick else 100_000)
     square = f"dense {side:,}²", dense, side, lambda a: a, DENSE_K
     composed = f"D·(A + ½A²)·D, {nodes:,} nodes", graph, nodes, walk, GRAPH_K
     if given.sizing:
         print(
-            "| Problem | Workers | Iterations | Products an iteration | MB sent an iteration "
-            "| Bytes an entry a product | Peak MB a worker | Peak MB, client |\n" + "|---" * 8 + "|"
+            "| Problem | Workers | Profile | Rounds | MB sent | Peak MB a worker "
+            "| Peak MB, client |\n" + "|---" * 7 + "|"
         )
         for problem, workers in ((composed, 2), (composed, 3), (square, 2)):
-            sizing(*problem, workers)
+            for profile in PROFILES:
+                sizing(*problem, workers, profile)
     else:
-        print("| Problem | Run | Seconds | Ratio | |\n|---|---|---|---|---|")
+        print("| Problem | Run | Seconds | |\n|---|---|---|---|")
         compare(*square)
         compare(*composed)
 

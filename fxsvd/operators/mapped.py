@@ -159,6 +159,10 @@ class GivenMapped(GivenMatrix):
     def __init__(self, source: MappedSource, budget: Budget, scale: int = 0) -> None:
         self.source, self.budget, self.scale, self.shape = source, budget, scale, source.shape
 
+    @property
+    def all_sparse(self) -> bool:
+        return self.source.sparse
+
     @cached_property
     def _own_exponent(self) -> int | None:
         try:
