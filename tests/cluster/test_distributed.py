@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 import fxsvd
 from fxsvd.cli import main
 from fxsvd.errors import FxValueError
+from fxsvd.operators.cluster import storage
 from fxsvd.operators.cluster.workers import Cluster
 
 RNG = np.random.default_rng(8)
@@ -86,12 +87,13 @@ def test_each_part_runs_on_its_own_worker(client, workers):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-def test_a_composed_operator(workers, chunked, profile):
+def test_a_composed_operator(workers, chunked, profile, monkeypatch):
     def job(graph):
         a, d = fxsvd.operator(graph), fxsvd.diagonal(np.linspace(1, 2, 600))
         return fxsvd.svd(d @ (a + 0.5 * a**2) @ d, 4, profile=profile).digest()
 
     workers(3)
+    monkeypatch.setattr(storage, "LEAST_RELAYED_ROWS", 600)
     assert job(chunked(GRAPH, *CUTS)) == job(GRAPH)
 
 

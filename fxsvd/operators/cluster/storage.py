@@ -16,8 +16,13 @@ from fxsvd.exact.panel_interface import PANEL_LANES, Floats, Scaling, padded
 from fxsvd.exact.types import Ints
 from fxsvd.operators.cluster.matrix import StripedMatrix
 from fxsvd.operators.cluster.stripe import Stripe
+from fxsvd.operators.cluster.workers import Handle
 from fxsvd.operators.kept.matrix import KeptMatrix
 from fxsvd.operators.kept.storage import Storage, Survey
+
+# A panel this long crosses the client's link once, and the workers copy it or add it up among
+# themselves. For a shorter one, the further task would cost more than the bytes.
+LEAST_RELAYED_ROWS = 1 << 14
 
 Question = Callable[[Storage], Any]
 """What is asked of one stripe's storage, on its worker."""
@@ -35,36 +40,56 @@ class StripedStorage(Storage):
         parts = self._matrix.workers.parts(self.shape[0])
         return [slice(part.start, padded(part.stop)) for part in parts]
 
-    def _answers(self, questions: Iterable[Question]) -> list[Any]:
-        workers, asked = self._matrix.workers, zip(self._matrix.stripes, questions, strict=True)
-        return workers.fetch(workers.started(_answer, list(enumerate(asked))))
+    def _asked(self, questions: Iterable[Question | Handle]) -> list[Handle]:
+        pairs = zip(self._matrix.stripes, questions, strict=True)
+        return self._matrix.workers.started(_answer, list(enumerate(pairs)))
 
-    def _all_answer(self, question: Question) -> list[Any]:
-        return self._answers([question] * len(self._parts))
+    def _all_asked(self, question: Question, panel_rows: int = 0) -> list[Handle]:
+        """The same question, which may hold a panel of so many rows, put to every stripe."""
+        if self._relays(panel_rows):
+            question = self._matrix.workers.run(0, _relayed, question)
+        return self._asked([question] * len(self._parts))
+
+    def _relays(self, panel_rows: int) -> bool:
+        return len(self._parts) > 1 and panel_rows >= LEAST_RELAYED_ROWS
+
+    def _fetched(self, answers: list[Handle]) -> list[Any]:
+        return self._matrix.workers.fetch(answers)
+
+    def _summed(self, answers: list[Handle]) -> Any:
+        """The sum of answers that each have a row for every column."""
+        if self._relays(self.shape[1]):
+            answers = [self._matrix.workers.run(0, _total, answers)]
+        return _total(self._fetched(answers))
 
     @cached_property
     def survey(self) -> Survey:  # type: ignore[override]
-        counts, rows, columns = zip(*self._all_answer(attrgetter("survey")), strict=True)
+        surveys = self._fetched(self._all_asked(attrgetter("survey")))
+        counts, rows, columns = zip(*surveys, strict=True)
         return Survey(sum(counts), np.concatenate(rows), sum(columns[1:], columns[0]))
 
     def _transposed(self) -> Storage:
         return _Transpose(self)
 
     def product(self, x: Floats, scaling: Scaling) -> tuple[Floats, None]:
-        images = self._all_answer(partial(_product, x, scaling, False))
+        images = self._fetched(self._all_asked(partial(_product, x, scaling, False), len(x)))
         return np.concatenate(images, out=aligned_empty(padded(self.shape[0]), PANEL_LANES)), None
 
     def fine_product(self, x: Floats, shift: int) -> Ints:
-        return np.concatenate(self._all_answer(partial(_fine_product, x, shift, False)), axis=1)
+        words = self._fetched(self._all_asked(partial(_fine_product, x, shift, False), len(x)))
+        return np.concatenate(words, axis=1)
 
     def gram_product(self, x: Floats, first: Scaling, second: Scaling) -> tuple[Floats, None]:
-        return _total(self._all_answer(partial(_gram_product, x, first, second))), None
+        return self._summed(self._all_asked(partial(_gram_product, x, first, second), len(x))), None
 
     def lower_gram(self, shift: int) -> Floats:
-        return _total(self._all_answer(methodcaller("lower_gram", shift)))
+        gram: Floats = self._summed(self._all_asked(methodcaller("lower_gram", shift)))
+        return gram
 
     def leaves(self) -> list[bytes]:
-        return [b"".join(leaves) for leaves in self._all_answer(methodcaller("leaves"))]
+        return [
+            b"".join(leaves) for leaves in self._fetched(self._all_asked(methodcaller("leaves")))
+        ]
 
     def restricted(self, rows: Ints, columns: Ints) -> Storage:
         part = StripedStorage(self._matrix.restricted(rows, columns))
@@ -89,16 +114,17 @@ class _Transpose(StripedStorage):
     def _matrix(self) -> StripedMatrix:  # type: ignore[override]
         return self._original._matrix.T
 
-    def _terms(self, task: Callable[..., Any], x: Floats, scaling: Scaling | int) -> list[Any]:
-        parts = self._original._parts
-        return self._original._answers(partial(task, x[rows], scaling, True) for rows in parts)
+    def _added(self, task: Callable[..., Any], x: Floats, scaling: Scaling | int) -> Any:
+        original = self._original
+        questions = (partial(task, x[rows], scaling, True) for rows in original._parts)
+        return original._summed(original._asked(questions))
 
     def product(self, x: Floats, scaling: Scaling) -> tuple[Floats, None]:
-        return _total(self._terms(_product, x, scaling)), None
+        return self._added(_product, x, scaling), None
 
     def fine_product(self, x: Floats, shift: int) -> Ints:
-        terms: list[Ints] = self._terms(_fine_product, x, shift)
-        return sum(terms, np.zeros_like(terms[0]))
+        words: Ints = self._added(_fine_product, x, shift)
+        return words
 
     def gram_product(self, x: Floats, first: Scaling, second: Scaling) -> tuple[Floats, None]:
         """Two rounds, since the first product is whole only when every stripe has added to it."""
@@ -113,8 +139,13 @@ def keep_striped(matrix: StripedMatrix) -> KeptMatrix:
     return KeptMatrix(StripedStorage(matrix), matrix.exponent)
 
 
-def _total(terms: list[Floats]) -> Floats:
-    total = aligned_zeros(*terms[0].shape)
+def _relayed(question: Question) -> Question:
+    return question
+
+
+def _total(terms: list[Any]) -> Any:
+    """Of panels or of the words of fine products, in memory that kernels take."""
+    total = aligned_zeros(*terms[0].shape).view(terms[0].dtype)
     for term in terms:
         total += term
     return total
