@@ -8,8 +8,8 @@ from sklearn import decomposition
 from sklearn.utils.estimator_checks import check_estimator
 
 from fxsvd import FxValueError
+from fxsvd import estimators as module
 from fxsvd.estimators import PCA, TruncatedSVD
-from fxsvd.estimators import decomposition as module
 
 RNG = np.random.default_rng(0)
 DENSE = RNG.normal(size=(60, 9)) * np.arange(1, 10) + 3

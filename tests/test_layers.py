@@ -15,7 +15,6 @@ LAYERS = [
     "verification",
     "profiles",
     "api",
-    "estimators",
     "files",
     "golden",
     "cli",

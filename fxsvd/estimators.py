@@ -1,4 +1,7 @@
-"""The estimators. Their parameters, tags and feature names are inherited from scikit-learn's."""
+"""scikit-learn's `TruncatedSVD` and `PCA`, with the same floats on every machine.
+
+Their parameters, tags and feature names are inherited, and their numerics are `api/samples.py`'s.
+"""
 
 import math
 from collections.abc import Iterable
@@ -8,12 +11,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn import decomposition
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fxsvd.errors import FxValueError
-from fxsvd.estimators.data import Axes, Samples
-from fxsvd.estimators.moments import Floats, Moments
+from fxsvd.api.samples import Axes, Samples
+from fxsvd.errors import FxImportError, FxValueError
+from fxsvd.solvers.moments import Floats, Moments
+
+try:
+    from sklearn import decomposition
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+except ImportError as error:
+    raise FxImportError('this needs scikit-learn 1.6; pip install "fxsvd[sklearn]"') from error
+
+__all__ = ["PCA", "TruncatedSVD"]
 
 # Converting among sparse formats or types may add duplicates up in floats, in no fixed order.
 _SPARSE_FORMATS = ("csr", "csc", "coo")

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fxsvd.api.svd import svd
-from fxsvd.estimators.moments import Floats, Moments
 from fxsvd.exact.products import exact_product
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide
@@ -24,6 +23,7 @@ from fxsvd.operators.composed import Product
 from fxsvd.operators.kept.matrix import KeptMatrix
 from fxsvd.operators.kept.stack import keep_each
 from fxsvd.operators.kept.values import times_power
+from fxsvd.solvers.moments import Floats, Moments
 from fxsvd.solvers.signs import column_signs
 
 # The matrix is scaled to a Frobenius norm of about 2^this. A unit is then 2^-46 of that norm, which
