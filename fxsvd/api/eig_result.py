@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import overload
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from fxsvd.numbers.fx import Fx
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Eig:
-    """Eigenpairs of a symmetric matrix, or of each in a stack. It unpacks as `w, v`.
+    """Eigenpairs of a symmetric matrix, or of each in a stack. It acts as the tuple `w, v`.
 
     `Eig(values=, vectors=)` builds one from anything that `asarray` takes. Two results are equal
     when those two have the same bits, as their digests then do, however they were reached.
@@ -43,6 +44,16 @@ class Eig:
 
     def __iter__(self) -> Iterator[FxArray]:
         return iter((self.values, self.vectors))
+
+    @overload
+    def __getitem__(self, index: int) -> FxArray: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[FxArray, ...]: ...
+    def __getitem__(self, index: int | slice) -> FxArray | tuple[FxArray, ...]:
+        return tuple(iter(self))[index]
+
+    def __len__(self) -> int:
+        return 2
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Eig):

@@ -24,7 +24,7 @@ from fxsvd.solvers.progress import Watcher
 @with_settings
 def svd(
     A: MatrixLike,
-    k: int,
+    k: int | None = None,
     iters: int | None = None,
     *,
     profile: ProfileName = DEFAULT_PROFILE,
@@ -36,8 +36,8 @@ def svd(
     ----------
     A : array-like, sparse matrix or Operator
         An m×n matrix, or a dense stack of shape (…, m, n). It is never modified.
-    k : int
-        How many triples to find. It is cut to min(m, n).
+    k : int, optional
+        How many triples to find. It is cut to min(m, n), which is also the default.
     iters : int, optional
         A bound on the iterations. If they run out, the result has ``converged=False`` and a
         `ConvergenceWarning` is issued. Without it, the call converges or raises.
@@ -75,8 +75,10 @@ def svd(
     (array([4.]), array([[ 0., -1.]]))
     """
     chosen = profile_named(profile)
-    k, iters = checked_arguments(chosen, k, iters, progress)
-    return settle(_solved(chosen, _matrix_for(chosen, A), k, iters, progress), iters)
+    count, iters = checked_arguments(chosen, 0 if k is None else k, iters, progress)
+    matrix = _matrix_for(chosen, A)
+    count = min(matrix.shape[-2:]) if k is None else count
+    return settle(_solved(chosen, matrix, count, iters, progress), iters)
 
 
 dense_svd = svd

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from fxsvd.solvers import derived
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Svd:
-    """Singular triples of a matrix, or of each in a stack. It unpacks as `u, s, vt`.
+    """Singular triples of a matrix, or of each in a stack. It acts as the tuple `u, s, vt`.
 
     `Svd(u=, sigma=, v=)` builds one from anything that `asarray` takes. Two results are equal when
     those three have the same bits, as their digests then do, however they were reached.
@@ -65,6 +65,16 @@ class Svd:
 
     def __iter__(self) -> Iterator[FxArray]:
         return iter((self.u, self.sigma, self.vt))
+
+    @overload
+    def __getitem__(self, index: int) -> FxArray: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[FxArray, ...]: ...
+    def __getitem__(self, index: int | slice) -> FxArray | tuple[FxArray, ...]:
+        return tuple(iter(self))[index]
+
+    def __len__(self) -> int:
+        return 3
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Svd):

@@ -9,7 +9,9 @@ from fxsvd.profiles.registry import DEFAULT_PROFILE, PROFILES, ProfileName
 
 
 @click.command()
-@click.option("-k", type=COUNT, required=True, metavar="K", help="The number of singular triples.")
+@click.option(
+    "-k", type=COUNT, metavar="K", help="The number of singular triples; by default, all."
+)
 @click.option("--iters", type=COUNT, metavar="N", help="A bound on the iterations.")
 @click.option(
     "--profile",
@@ -23,7 +25,7 @@ from fxsvd.profiles.registry import DEFAULT_PROFILE, PROFILES, ProfileName
 @matrix_input
 def svd(
     source: MatrixInput,
-    k: int,
+    k: int | None,
     iters: int | None,
     profile: ProfileName,
     scheduler: str | None,
@@ -32,7 +34,7 @@ def svd(
     """Find the K largest singular triples of a matrix.
 
     FILE is Matrix Market, .npy, .npz, CSV or whitespace text, an edge list, ratings or a stored
-    matrix, gzipped or not, or - for standard input.
+    matrix, gzipped or not, or - for standard input; or a .safetensors file with --tensor.
     """
     from fxsvd.api.svd import svd as solve
 
