@@ -27,7 +27,9 @@ from fxsvd.operators.kept.matrix import SmallMatrix
 from fxsvd.operators.kept.stack import KeptStack, keep_each
 from fxsvd.operators.kept.values import NotFiniteError
 from fxsvd.operators.mapped import GivenMapped, streamed_memmap
+from fxsvd.operators.readable import Readable
 from fxsvd.operators.stack import Stack
+from fxsvd.operators.stakes import Stakes, are_python_ints
 from fxsvd.operators.stored import check_shape
 from fxsvd.operators.types import MatrixLike
 
@@ -62,7 +64,7 @@ def as_given(A: Any) -> Operator:
         check_shape(A.shape)  # before a huge array is converted
     if isinstance(A, np.memmap) and (streamed := _streamed(A, None)):
         return streamed
-    values = _dense_values(A)
+    values = dense_values(A)
     if isinstance(values, FxArray):
         return DenseMatrix(values.scaled)
     if values.ndim == 0:
@@ -86,7 +88,7 @@ def kept_as_given(A: Any) -> Operator | Stack:
     """`as_kept`, for input that may also be a stack (…, m, n) of dense matrices."""
     if not is_array(A) or is_mapped(A):
         return as_kept(A)
-    given = _dense_values(A)
+    given = dense_values(A)
     values, exponent = (given.scaled, -FRACTION_BITS) if isinstance(given, FxArray) else (given, 0)
     interpret_if_sooner(values.size * min(values.shape[-2:], default=1))
     try:
@@ -103,7 +105,7 @@ def kept_as_given(A: Any) -> Operator | Stack:
             raise
 
 
-def _dense_values(A: Any) -> FxArray | NDArray[Any]:
+def dense_values(A: Any) -> FxArray | NDArray[Any]:
     """Dense input as one array, with no value changed."""
     if isinstance(A, FxArray) or (isinstance(A, list | tuple) and are_like_rows(A)):
         return asarray(A)
@@ -278,8 +280,13 @@ def diagonal(d: ArrayLike) -> Operator:
 
 
 def sparse(
-    values: ArrayLike, rows: IntegersLike, columns: IntegersLike, shape: tuple[int, int]
-) -> Operator:
+    values: ArrayLike,
+    rows: IntegersLike,
+    columns: IntegersLike,
+    shape: tuple[int, int],
+    *,
+    divisor: int | None = None,
+) -> Readable:
     """The sparse matrix with each value at its row and column.
 
     Parameters
@@ -290,17 +297,20 @@ def sparse(
     rows, columns : array-like of int
         Each value's place, counted from 0.
     shape : (int, int)
+    divisor : int, optional
+        The values are whole numbers of any size, and each sum is divided by this, exactly.
 
     Returns
     -------
     Operator
+        It gives its data back through `nnz`, `toarray` and `to_scipy`.
 
     Raises
     ------
     FxValueError
         If the three lists differ in length, or a place is outside the shape.
     FxTypeError
-        If a place is not a whole number.
+        If a place is not a whole number, or there is a divisor and a value is not.
 
     Examples
     --------
@@ -312,10 +322,13 @@ def sparse(
     entries = values if isinstance(values, FxArray) else gathered(values)
     shape = _whole_shape(shape)
     places, entries = _sorted(entries, rows, columns, shape)
-    return _sparse_matrix(Pattern.of(shape, places), entries)
+    pattern = Pattern.of(shape, places)
+    if divisor is not None or are_python_ints(entries):
+        return Stakes(pattern, entries, 1 if divisor is None else divisor)
+    return _sparse_matrix(pattern, entries)
 
 
-def _sparse_matrix(pattern: Pattern, values: FxArray | NDArray[Any]) -> Operator:
+def _sparse_matrix(pattern: Pattern, values: FxArray | NDArray[Any]) -> Readable:
     if isinstance(values, FxArray):
         return pattern.on_grid(values)
     pattern.check(values)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,17 +17,20 @@ from fxsvd.numbers.group_sums import scaled_sums
 from fxsvd.numbers.messages import located, position
 from fxsvd.numbers.reals import rounded
 from fxsvd.numbers.sparse_operand import group_starts
-from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.kept.dense import DenseStorage
 from fxsvd.operators.kept.matrix import KeptMatrix
 from fxsvd.operators.kept.sparse import SparseStorage
 from fxsvd.operators.kept.values import NotFiniteError, Words, as_words, group_words
+from fxsvd.operators.readable import Readable
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stored import StoredMatrix, check_shape
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
-class GivenMatrix(Operator):
+
+class GivenMatrix(Readable):
     """Its two forms are made when they are first needed, and each refuses what it cannot hold."""
 
     @abstractmethod
@@ -58,6 +61,16 @@ class GivenMatrix(Operator):
             except FxOverflowError:
                 pass
         return self.kept.exact
+
+    def _grid_entries(self) -> StoredMatrix:
+        return self.rounded
+
+    def _finest_entries(self) -> StoredMatrix:
+        return self._finer
+
+    @property
+    def nnz(self) -> int:
+        return int(self.to_scipy().nnz)
 
     @cached_property
     def T(self) -> "GivenMatrix":
@@ -97,6 +110,9 @@ class Transposed(GivenMatrix):
 
     def round(self) -> StoredMatrix:
         return self.original.rounded.T
+
+    def to_scipy(self) -> "csr_array[np.float64]":
+        return self.original.to_scipy().T.tocsr()
 
 
 class GivenDense(GivenMatrix):
@@ -194,6 +210,17 @@ class GivenSparse(GivenMatrix):
 
     def round(self) -> SparseMatrix:
         return self.pattern.on_grid(self.values)
+
+    def to_scipy(self) -> "csr_array[np.float64]":
+        """If no two values share a place, they come back as they were given."""
+        from scipy.sparse import csr_array
+
+        if self.pattern.groups is not None or self.values.dtype == object:
+            return super().to_scipy()
+        parts = self.values.astype(np.float64), self.pattern.columns, self.pattern.starts
+        matrix = csr_array(parts, self.shape, copy=True)
+        matrix.eliminate_zeros()
+        return matrix
 
 
 def check_values(values: NDArray[Any]) -> None:

@@ -20,7 +20,8 @@ from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.numbers.matmul import checked, words_on_grid
-from fxsvd.operators.base import CompressedRows, Operator, tagged_digest
+from fxsvd.operators.base import CompressedRows, tagged_digest
+from fxsvd.operators.readable import Readable
 
 MAX_SIDE = 1 << 26
 LEAF_ROWS = 64
@@ -46,7 +47,7 @@ def check_shape(shape: tuple[int, ...]) -> tuple[int, int]:
     return int(shape[0]), int(shape[1])
 
 
-class StoredMatrix(Operator):
+class StoredMatrix(Readable):
     """A matrix with entries in units, or in multiples of 2^exponent."""
 
     exponent = -FRACTION_BITS
@@ -91,6 +92,13 @@ class StoredMatrix(Operator):
 
     @property
     def entries(self) -> Self:
+        return self
+
+    def _grid_entries(self) -> Self:
+        assert self.exponent == -FRACTION_BITS  # Only `verify` and `@` meet any other.
+        return self
+
+    def _finest_entries(self) -> Self:
         return self
 
     def occupancy(self) -> tuple[Ints, Ints]:
