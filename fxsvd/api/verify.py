@@ -18,6 +18,7 @@ from fxsvd.api.lobpcg import lobpcg
 from fxsvd.api.svd import svd
 from fxsvd.api.svd_result import Svd
 from fxsvd.api.symmetry import slack_bits, symmetric_dense, symmetric_sparse, symmetric_streamed
+from fxsvd.api.verify_stack import judge_each, stack_shape
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.numbers.array import asarray
 from fxsvd.numbers.export import galois_field
@@ -102,7 +103,7 @@ def verify(
     Parameters
     ----------
     A : array, sparse matrix or operator
-        The matrix, as it was given to the solver. An operator must be composed of matrices.
+        The matrix or stack, as the solver was given it. An operator must be composed of matrices.
     result : Svd or Eig
         The claim, from any source. Its profile says which form of `A` it is about: "fx1",
         "tru-0.1" and any `Eig` are checked against `A` rounded to the grid, and "fx2" or an `Svd`
@@ -122,6 +123,7 @@ def verify(
     -------
     Report
         True if every check passed. It has the first that failed, and the bounds that were proved.
+        For a stack it has the worst of each, and its `members` are each matrix's own report.
 
     Raises
     ------
@@ -138,9 +140,14 @@ def verify(
     >>> fxsvd.verify(A, fxsvd.svd(A, 1), recompute=True).leading
     'proved'
     """
-    claim = _claim(A, result)
+    exact_tol = _tolerance(tol)
+
+    def judge_one(matrix: object, claimed: Svd | Eig) -> Report:
+        return judge(_claim(matrix, claimed), exact_tol, leading, signs)
+
+    _check_type(result)
     solve_again = _recorded_call(result) if recompute else None
-    report = judge(claim, _tolerance(tol), leading, signs)
+    report = judge_each(A, result, judge_one) if stack_shape(result) else judge_one(A, result)
     if solve_again is None or not report.ok:
         return report
     if (digest := solve_again(A).digest()) == result.digest():
@@ -362,11 +369,20 @@ def _matrix(A: object, as_given: bool, whole: bool) -> Operator:
     return matrix
 
 
-def _claim(A: object, result: Svd | Eig, whole: bool = False, version: int = VERSIONS[-1]) -> Claim:
+def _check_type(result: object) -> None:
     if not isinstance(result, Svd | Eig):
         raise FxTypeError(
             f"result is a {type(result).__name__}; pass an Svd or an Eig, such as "
             "fxsvd.Svd(u=u, sigma=s, v=vt.T)"
+        )
+
+
+def _claim(A: object, result: Svd | Eig, whole: bool = False, version: int = VERSIONS[-1]) -> Claim:
+    _check_type(result)
+    if len(values_shape := (result.sigma if isinstance(result, Svd) else result.values).shape) != 1:
+        raise FxValueError(
+            f"the result's values have shape {values_shape}; a witness is of one matrix, so take "
+            "a stack one at a time"
         )
     matrix, eigen = _matrix(A, is_about_given(result, version), whole), isinstance(result, Eig)
     if isinstance(result, Eig):
@@ -381,8 +397,6 @@ def _claim(A: object, result: Svd | Eig, whole: bool = False, version: int = VER
 def _check_shapes(
     shape: tuple[int, int], u: tuple[int, ...], values: tuple[int, ...], v: tuple[int, ...]
 ) -> None:
-    if len(values) != 1:
-        raise FxValueError(f"the result's values have shape {values}; verify a stack one at a time")
     if (u, v) != ((shape[0], *values), (shape[1], *values)) or values[0] > min(shape):
         raise FxValueError(
             f"a result with {values[0]} values and vectors of shapes {u} and {v} cannot belong to "

@@ -263,7 +263,7 @@ def test_bad_arguments(make):
         fxsvd.verify(a, result, tol=-1)
     with pytest.raises(FxValueError, match="not symmetric"):
         fxsvd.verify(a, make.pairs(a + a.T, 2))
-    with pytest.raises(FxValueError, match="one at a time"):
+    with pytest.raises(FxValueError, match="pass the stack"):
         fxsvd.verify(a + a.T, fxsvd.eigh(np.stack([a + a.T] * 2)))
     with pytest.raises(FxTypeError):
         fxsvd.verify(lambda x: x, result)
