@@ -103,6 +103,7 @@ _PARAMETERS = [
     click.option("--sum-reverse", is_flag=True, help="Add an undirected edge and its reverse up."),
     click.option("--ids", type=click.Choice(ID_MATCHES), help="Whether Ada and ADA are two ids."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, if it is not UTF-8."),
+    click.option("--tensor", metavar="NAME", help="The matrix to read from a safetensors file."),
     click.option("--memory", metavar="SIZE", help="Stream FILE within a budget, such as 1GB."),
 ]
 

@@ -39,6 +39,8 @@ def read_claim(source: MatrixInput, stored: str) -> "tuple[object, Svd | Eig]":
     from fxsvd.files.stored import load
 
     result = load(stored)
+    if isinstance(result, dict):
+        raise click.UsageError(f"{stored} holds a dict of named values; save the result on its own")
     if not isinstance(result, Svd | Eig):
         raise click.UsageError(
             f"{stored} holds a matrix; give the matrix first and then the result"

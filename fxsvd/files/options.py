@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from fxsvd.api.checks import choice, whole_number
 from fxsvd.errors import FxValueError
 
-FORMATS = ("table", "edges", "ratings", "mtx", "npy", "npz", "fxsvd")
+FORMATS = ("table", "edges", "ratings", "mtx", "npy", "npz", "safetensors", "fxsvd")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": None}
 DECIMALS = {"point": ".", "comma": ","}
 ID_MATCHES = ("exact", "loose")
@@ -33,6 +33,7 @@ class ReadOptions:
     sum_reverse: bool = False
     ids: str | None = None
     encoding: str | None = None
+    tensor: str | None = None
 
     def __post_init__(self) -> None:
         for name, known in (

@@ -16,6 +16,7 @@ from fxsvd.files.mapped import open_streamed
 from fxsvd.files.matrix_market import BANNER, read_matrix_market
 from fxsvd.files.numpy_files import NPY_MAGIC, ZIP_MAGIC, read_npy, read_npz
 from fxsvd.files.options import Note, ReadOptions, ReadWarning
+from fxsvd.files.safetensors import is_safetensors, read_tensor
 from fxsvd.files.source import Source, decode, naming, read_bytes, source_name
 from fxsvd.files.stored import from_bytes, is_stored
 from fxsvd.numbers.array import FxArray
@@ -46,6 +47,7 @@ class _Keywords(TypedDict, total=False):
     sum_reverse: bool
     ids: str | None
     encoding: str | None
+    tensor: str | None
     memory: int | str | None
     as_given: bool
 
@@ -73,6 +75,7 @@ def read_matrix(
     sum_reverse: bool = False,
     ids: str | None = None,
     encoding: str | None = None,
+    tensor: str | None = None,
     memory: int | str | None = None,
     as_given: bool = False,
     labels: bool = False,
@@ -86,10 +89,10 @@ def read_matrix(
     ----------
     source : str, path-like or binary stream
         A table, an edge list, ratings, Matrix Market, .npy, .npz or the stored form, gzipped or
-        not.
+        not; or a .safetensors file.
     scale : int
         The matrix is multiplied by 2^scale, exactly, before any rounding.
-    format : {"table", "edges", "ratings", "mtx", "npy", "npz", "fxsvd"}, optional
+    format : {"table", "edges", "ratings", "mtx", "npy", "npz", "safetensors", "fxsvd"}, optional
         What the file holds.
     separator : {"comma", "semicolon", "tab", "pipe", "space"}, optional
         What separates the cells of a row.
@@ -113,6 +116,8 @@ def read_matrix(
         one.
     encoding : str, optional
         The encoding of text, if it is not UTF-8.
+    tensor : str, optional
+        Which matrix of a safetensors file to read. Without it, the error lists them.
     memory : int or str, optional
         A budget in bytes, or such as "1GB", within which to stream a .npy file or a binary stored
         matrix. FXSVD_MEMORY sets one too, and a file that is too large to load is streamed without
@@ -170,6 +175,7 @@ def read_matrix(
         sum_reverse=bool(sum_reverse),
         ids=ids,
         encoding=encoding,
+        tensor=tensor,
     )
     notes: list[str] = []
     found, found_labels = read_noting(source, options, scale, notes.append, memory)
@@ -196,6 +202,8 @@ def read_noting(
     with naming(source):
         if streamed := open_streamed(source, options, scale, memory):
             return streamed.rounded, Labels()
+        if is_safetensors(source, options):
+            return read_tensor(source, options).scaled(scale, note), Labels()
         found = _read(read_bytes(source), source_name(source), options, note)
         if isinstance(found, Entries):
             return found.scaled(scale, note), found.labels
@@ -228,6 +236,8 @@ def _binary_format(data: bytes) -> str | None:
 
 def _stored_matrix(data: bytes) -> DenseMatrix | SparseMatrix:
     found = from_bytes(data)
+    if isinstance(found, dict):
+        raise FxFormatError("the file holds a dict of named values; save the matrix on its own")
     if not isinstance(found, FxArray | SparseMatrix):
         raise FxFormatError(f"the file holds an {type(found).__name__} result, not a matrix")
     check_shape(found.shape, found.scaled.size)

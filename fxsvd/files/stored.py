@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -10,6 +11,7 @@ from fxsvd.errors import FxFormatError, FxTypeError
 from fxsvd.files import containers
 from fxsvd.files.atomic import atomic_write
 from fxsvd.files.kinds import Storable, from_document, to_document
+from fxsvd.files.named import NAMED, named_document, named_values
 from fxsvd.files.source import FilePath, Source, naming, read_bytes
 
 if TYPE_CHECKING:
@@ -24,18 +26,19 @@ _WRITERS = {"json": containers.write_json, "binary": containers.write_binary}
 
 def save(
     path: FilePath,
-    value: "Storable | Operator | ArrayLike | sparray | spmatrix",
+    value: "Storable | Operator | ArrayLike | sparray | spmatrix | Mapping[str, object]",
     *,
     format: Literal["json", "binary"] | None = None,
 ) -> None:
-    """Store a matrix or a result exactly, for `load` to read on any machine.
+    """Store a matrix, a result or a dict of them exactly, for `load` to read on any machine.
 
     Parameters
     ----------
     path : str or path-like
         The file to write. It is replaced atomically, so a failure leaves the old one as it was.
-    value : Svd, Eig, array_like, scipy sparse matrix, or dense or sparse Operator
-        What to store. Numbers that are not yet in fixed point are rounded as by `asarray`.
+    value : Svd, Eig, array_like, scipy sparse matrix, dense or sparse Operator, or dict
+        What to store. Numbers that are not yet in fixed point are rounded as by `asarray`. A
+        dict's keys are printable ASCII, and its values are any of the others.
     format : {"json", "binary"}, optional
         By default JSON for a name that ends in .json, and binary for any other.
 
@@ -60,12 +63,12 @@ def save(
     if format is None:
         format = "json" if Path(path).suffix.lower() == ".json" else "binary"
     choice("format", format, tuple(_WRITERS))
-    document = to_document(value)
+    document = named_document(value) if isinstance(value, Mapping) else to_document(value)
     with atomic_write(path) as stream:
         _WRITERS[format](document, stream)
 
 
-def load(source: Source) -> Storable:
+def load(source: Source) -> Storable | dict[str, Storable]:
     """Read back what `save` stored, bit for bit.
 
     Parameters
@@ -75,8 +78,8 @@ def load(source: Source) -> Storable:
 
     Returns
     -------
-    FxArray, SparseMatrix, Svd or Eig
-        A dense array, a sparse operator or a result, whichever was saved.
+    FxArray, SparseMatrix, Svd, Eig or dict
+        A dense array, a sparse operator, a result or a dict of them, whichever was saved.
 
     Raises
     ------
@@ -99,8 +102,9 @@ def is_stored(data: bytes) -> bool:
     return data.startswith(containers.MAGIC) or bool(_JSON_OBJECT.match(data))
 
 
-def from_bytes(data: bytes) -> Storable:
+def from_bytes(data: bytes) -> Storable | dict[str, Storable]:
     if not is_stored(data):
         raise FxFormatError("this is not a file that fxsvd.save wrote; try fxsvd.read_matrix")
     read = containers.read_binary if data.startswith(containers.MAGIC) else containers.read_json
-    return from_document(read(data))
+    document = read(data)
+    return named_values(document) if document.kind == NAMED else from_document(document)
