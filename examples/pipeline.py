@@ -1,30 +1,57 @@
-"""From an edge list to a weighted operator, an embedding, per-head factors and one digest."""
+"""From whole-number stakes to exported factors and one digest, with no float anywhere."""
 
 import hashlib
+from fractions import Fraction
 
 import numpy as np
 
 import fxsvd
 
-NODES, HEADS = 500, 4
+# All who compare digests must name the same profile.
+PROFILE = "fx2"
+NODES, HEADS, WIDTH, HEAD_RANK = 500, 4, 16, 4
+DAMPING, ROUNDS = Fraction(85, 100), 40
+TOKEN = 10**18
 
-# An edge list: source, target, a whole weight, and the head that the edge belongs to.
+# An edge list: source, target, a stake too large for any machine word, and the edge's head.
 edge = np.arange(6 * NODES)
 sources, targets = edge % NODES, (edge * edge // 7 + 3 * edge) % NODES
-weights, heads = 1 + edge % 5, edge // NODES % HEADS
+stakes, heads = (1 + edge % 11).astype(object) * 100 * TOKEN, edge // NODES % HEADS
 
-A = fxsvd.sparse(weights, sources, targets, (NODES, NODES))
-degrees = (A + A.T) @ np.ones(NODES, int)
-D = fxsvd.diagonal(1 / degrees.sqrt())
-graph = fxsvd.svd(D @ (A + 0.5 * A**2) @ D, k=16, profile="fx2")
+
+def links(chosen: np.ndarray) -> fxsvd.Operator:
+    """The chosen edges, each as a share of the largest stake."""
+    return fxsvd.sparse(
+        stakes[chosen], sources[chosen], targets[chosen], (NODES, NODES), divisor=stakes.max()
+    )
+
+
+# PageRank, scaled so that the weights have a mean of 1. Every node here has an edge out.
+A = links(edge)
+weights = fxsvd.asarray(np.ones(NODES, int))
+outgoing = A @ weights
+for _ in range(ROUNDS):
+    weights = (1 - DAMPING) + DAMPING * (A.T @ (weights / outgoing))
+
+# The operator is never formed. Its leading triples give each node a vector.
+D = fxsvd.diagonal(weights.sqrt())
+graph = fxsvd.svd(D @ (A + Fraction(1, 2) * A**2) @ D, WIDTH, profile=PROFILE)
 E = graph.embedding()
 
-links = [
-    fxsvd.sparse(weights[own], sources[own], targets[own], A.shape)
-    for own in (heads == head for head in range(HEADS))
-]
-factors = fxsvd.dense_svd(np.stack([E.T @ (link @ E) for link in links]), k=4, profile="fx2")
-stored = factors.embedding().to_fixed(np.int16, 8)
+# Each head's edges, seen through the embedding, are factored in one call.
+projected = np.stack([E.T @ (links(heads == head) @ E) for head in range(HEADS)])
+factors = fxsvd.svd(projected, HEAD_RANK, profile=PROFILE)
+if not (report := fxsvd.verify(projected, factors)):
+    raise SystemExit(report.reason)
 
-print(f"effective rank {float(graph.effective_rank()):.3f}; factors of shape {stored.shape}")
-print(hashlib.sha256((graph.digest() + factors.digest()).encode()).hexdigest())
+# The linear map that best predicts, from a node's vector, the sum of its neighbours' vectors.
+readout = fxsvd.lstsq(E, A @ E).x
+
+# The export has 16 bits, 8 of them after the point, and the digest is of exactly those bytes.
+tensors = {"embedding": E, "heads": factors.embedding(), "readout": readout}
+digest = hashlib.sha256()
+for name, tensor in tensors.items():
+    stored = tensor.to_fixed("<i2", 8, saturate=True)
+    digest.update(f"{name} {stored.shape}\n".encode() + stored.tobytes())
+    print(f"{name}: shape {stored.shape}, norm {fxsvd.norm(tensor):.3f}")
+print(digest.hexdigest())
