@@ -22,6 +22,10 @@ def is_close(a: Ints, b: Ints, rtol: object, atol: object) -> NDArray[np.bool_]:
     # The gap may need all 64 bits, and arithmetic mod 2^64 gives it.
     gaps = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
     close = gaps <= min(math.floor(absolute), 2 * LIMIT)
+    if relative:
+        # A power of two below rtol settles most of the rest without Python's integers.
+        places = math.ceil(1 / relative).bit_length()
+        close |= gaps <= (np.abs(b) >> min(places, 63)).view(np.uint64)
     common = relative.denominator * absolute.denominator
     far = ~close
     allowed = np.abs(b[far]).astype(object) * int(relative * common) + int(absolute * common)

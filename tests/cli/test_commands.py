@@ -148,7 +148,7 @@ def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
     ("command", "message"),
     [
         ("svd none.csv -k 1", "none.csv"),
-        ("svd m.csv", "-k"),
+        ("svd m.csv -k", "-k"),
         ("svd m.csv -k -1", "-k"),
         ("svd m.csv -k 1.5", "-k"),
         ("svd m.csv -k 1 --scale 0.5", "exponent"),

@@ -35,7 +35,7 @@ def test_stakes_have_the_bits_of_their_fractions(stakes, divisor):
         ([1.5], 2, "integer"),
         ([1], 0, "1 or more"),
         ([1], 2.0, "whole"),
-        ([1], 2**40, "1%"),
+        ([1], 2**40, "lose 100%"),
         ([2**80], 1, "range"),
     ],
 )
