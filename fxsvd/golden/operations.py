@@ -22,6 +22,7 @@ from fxsvd.exact.block import Block
 from fxsvd.exact.logarithm import lg
 from fxsvd.exact.products import exact_product
 from fxsvd.exact.wide import WORD_BITS, WORD_MASK
+from fxsvd.golden.around import AROUND
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.convert import scaled_from
 from fxsvd.numbers.encoding import digest_arrays
@@ -185,7 +186,7 @@ OPERATIONS: dict[str, Operation] = {
     "sum": _one(lambda a, axis=None: a.sum(axis)),
     "convert": _one(lambda values: asarray(values)),
     "convert_matrix": _one(lambda values: FxArray.adopt(scaled_from(values, refuse_loss=True))),
-    "export": _one(lambda a, type, fraction_bits: a.to_fixed(type, fraction_bits).astype(str)),
+    "export": _one(lambda a, type, **options: a.to_fixed(type, **options).astype(str)),
     "digest": _one(lambda tag, arrays: digest_arrays(tag, *arrays)),
     "exact_product": _exact_product,
     "lg": _one(lambda a, exponent: [lg(value, exponent) for value in a.scaled.tolist()]),
@@ -220,5 +221,6 @@ OPERATIONS: dict[str, Operation] = {
     "check_witness": _checking(_check_witness),
     "pinv": _one(lambda matrix, profile, tol=None: pinv(matrix, tol, profile=profile)),
     **{name: _derived(name) for name in _DERIVED},
+    **AROUND,
     **{f"tru.{name}": _one(getattr(tru, name)) for name in tru.__all__},
 }

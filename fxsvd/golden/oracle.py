@@ -115,6 +115,13 @@ def _orthonormal(g: Any, f: Any) -> Any:
     return np.append(skew, outside / abs(g.block).max()) * 2.0**16
 
 
+def _export(g: Any, f: Any) -> Any:
+    exact, limits = g.a * 2.0**g.fraction_bits, np.iinfo(g.type)
+    if getattr(g, "saturate", False):
+        exact = np.clip(exact, limits.min, limits.max)
+    return 2 * (f.result.astype(float) - exact)
+
+
 def _keep(g: Any, f: Any) -> Any:
     # Keeping moves an entry by half a step, and a float may hold it a quarter of a step off.
     matrix = g.matrix if isinstance(g.matrix, np.ndarray) else g.matrix.toarray()
@@ -140,7 +147,7 @@ _ERRORS: dict[str, Callable[[Any, Any], Any]] = {
     "matmul": lambda g, f: _product(f.result, g.a, g.b),
     "convert": lambda g, f: _near(f.result, np.array(g.values, float)),
     "convert_matrix": lambda g, f: _near(f.result, np.array(g.values, float)),
-    "export": lambda g, f: 2 * (f.result.astype(float) - g.a * 2.0**g.fraction_bits),
+    "export": _export,
     "exact_product": _exact_product,
     "lg": lambda g, f: 100 * (np.divide(f.result, BIT) - np.log2(g.a / UNIT) - g.exponent),
     "block.log_norms": lambda g, f: (
@@ -149,6 +156,8 @@ _ERRORS: dict[str, Callable[[Any, Any], Any]] = {
     "block.on_grid": lambda g, f: _near(f.result, g.block.T),
     "block.orthonormalized": _orthonormal,
     "keep": _keep,
+    "power": lambda g, f: _near(f.result, g.a**g.exponent),
+    "ldexp": lambda g, f: _near(f.result, np.ldexp(g.a, g.exponents)),
     "operator.apply": lambda g, f: _product(f.result, g.matrix, g.x),
     "reconstruct": lambda g, f: _product(f.result, g.u * g.sigma[..., None, :], g.v.mT),
     "embedding": _embedding,
