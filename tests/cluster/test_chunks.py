@@ -49,8 +49,8 @@ def compared(array, whole):
 @pytest.mark.parametrize("profile", ["fx1", "fx2"])
 def test_a_local_scheduler_gives_the_digest(chunked, scheduler, kind, profile):
     with dask.config.set(scheduler=scheduler):
-        found = fxsvd.svd(chunked(kind(sample()), (5, 77), (140,)), 3, profile=profile)
-    assert found.digest() == fxsvd.svd(sample(), 3, profile=profile).digest()
+        found = fxsvd.svd(chunked(kind(sample()), (5, 77), (140,)), 4, profile=profile)
+    assert found.digest() == fxsvd.svd(sample(), 4, profile=profile).digest()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16, bool])

@@ -7,7 +7,7 @@ import numpy as np
 
 from fxsvd.errors import FxPrecisionError
 from fxsvd.exact.logarithm import BIT, lg, whole_bits
-from fxsvd.exact.panel_interface import PANEL_LANES
+from fxsvd.exact.panel_interface import PANEL_LANES, padded
 from fxsvd.exact.settings import settings
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import scaled
@@ -63,9 +63,15 @@ class BlockLanczos(Method):
         return matrix.digest()
 
     def memory_need(self, m: int, n: int, k: int) -> BlockNeed:
-        # A basis must have room for half as many vectors again as it keeps.
-        capacity = capacity_for(k, n, n)
-        return BlockNeed(PANEL_LANES, n * min(capacity, 2 * k) + m * k, min(k + k // 2, n))
+        # A run after the first looks for up to a panel of further pairs.
+        basis, pairs = capacity_for(k + PANEL_LANES, n, n) + PANEL_LANES, padded(k + PANEL_LANES)
+        # Locked vectors are held twice while they grow or go to the grid, and a product's image
+        # and temporaries come to about four panels.
+        most = n * basis + (m + n) * (2 * pairs + 4 * PANEL_LANES)
+        least = n * capacity_for(k, n, n) + m * k
+        # A streaming budget takes the most, as so many vectors on both sides. A basis must have
+        # room for half as many vectors again as it keeps.
+        return BlockNeed(-(-most // (m + n)), least, min(k + k // 2, n))
 
     def iterate(
         self, matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher
