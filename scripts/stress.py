@@ -250,6 +250,12 @@ def clauses(case: Case, result: Any, through_grid: bool) -> dict[str, Any]:
     return holds
 
 
+def vanishes(matrix: np.ndarray) -> bool:
+    """Whether the grid would lose over 1% of some σ₁, which "fx2" must refuse."""
+    units = np.linalg.svd(matrix, compute_uv=False)[..., 0] / UNIT
+    return bool(np.any(100 * abs(np.rint(units) - units) > units))
+
+
 def faults(job: str, seed: int, counts: Counter[str]) -> list[str]:
     """What is wrong with one case. `counts` gains the matrices that each check saw."""
     case, found = make(job, seed), []
@@ -259,7 +265,8 @@ def faults(job: str, seed: int, counts: Counter[str]) -> list[str]:
     try:
         result = solved(case, "native")
     except fxsvd.FxError as error:
-        return [repr(error)]
+        is_right = isinstance(error, fxsvd.FxPrecisionError) and vanishes(case.matrix)
+        return [] if is_right else [repr(error)]
     counts.update(dict.fromkeys(checks, size))
     if "oracle" in checks:
         found += [name for name, ok in clauses(case, result, job == "callbacks").items() if not ok]

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -55,3 +56,17 @@ def test_a_stored_witness_passes_and_an_altered_one_fails(folder, name, entry):
     assert not fxsvd.check_witness(
         matrix, result, replace(witness, elements=altered), leading=leading
     )
+
+
+def test_a_program_from_the_first_manual_still_runs(tmp_path):
+    (tmp_path / "matrix.csv").write_text("2;0,5\n0,5;2\n")
+    matrix = fxsvd.read_matrix(tmp_path / "matrix.csv", decimal="comma")
+    assert isinstance(matrix, fxsvd.FxArray)
+    fxsvd.save(tmp_path / "result.json", fxsvd.svd(matrix, 2))
+    assert fxsvd.load(tmp_path / "result.json").sigma.tolist() == [2.5, 1.5]
+    A = fxsvd.sparse([Fraction(1, 3), Fraction(2, 3), 4, 2], [0, 0, 1, 2], [1, 1, 2, 0], (3, 3))
+    assert fxsvd.svd(A, 3).sigma.tolist() == [4, 2, 1]
+    D = fxsvd.diagonal([0.5, 0.25, 1])
+    M = D @ (A + 0.5 * A**2) @ D
+    result = fxsvd.svd(M, 2)
+    assert abs((M @ result.v - result.u * result.sigma).scaled).max() <= 4
