@@ -40,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except (click.ClickException, click.Abort, FxError, OSError, MemoryError) as error:
         code, message = _outcome(error)
         say("error", message)
+        for note in getattr(error, "__notes__", ()):
+            say("note", note)
     sys.exit(int(code or Exit.OK))
 
 

@@ -60,12 +60,12 @@ def read_tensor(source: Source, options: ReadOptions) -> Entries:
 def _choices(asked: str | None, matrices: dict[str, Any]) -> FxFormatError:
     if not matrices:
         return FxFormatError("the file holds no real matrix, which is a tensor with two axes")
-    lines = (
-        f"  {json.dumps(name)}  {'x'.join(map(str, part.get_shape()))}  {part.get_dtype()}"
-        for name, part in matrices.items()
-    )
     fault = "" if asked is None else f"{shown(asked)} is not a real matrix in this file; "
-    return FxFormatError("\n".join([f"{fault}pass --tensor with one of these names:", *lines]))
+    error = FxFormatError(f"{fault}pass --tensor with one of these names")
+    for name, part in matrices.items():
+        shape = "x".join(map(str, part.get_shape()))
+        error.add_note(f"{json.dumps(name)} is {shape}, {part.get_dtype()}")
+    return error
 
 
 def _bfloat16(path: Path, name: str) -> NDArray[np.float32]:

@@ -31,7 +31,10 @@ def naming(source: Source) -> Iterator[None]:
     try:
         yield
     except FxError as error:
-        raise type(error)(f"{source_name(source)}: {error}") from None
+        named = type(error)(f"{source_name(source)}: {error}")
+        for note in getattr(error, "__notes__", ()):
+            named.add_note(note)
+        raise named from None
 
 
 def read_bytes(source: Source) -> bytes:

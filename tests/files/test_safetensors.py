@@ -34,11 +34,12 @@ def test_bfloat16_is_read_exactly(tmp_path):
 
 
 @pytest.mark.parametrize("name", [None, "bias", "absent"])
-def test_the_matrices_are_listed(model, name):
-    with pytest.raises(
-        fxsvd.FxFormatError, match=r'names:\n  "full"  2x3  F32\n  "half"  2x3  F16$'
-    ):
-        fxsvd.read_matrix(model, tensor=name)
+def test_the_matrices_are_listed(model, name, capsys):
+    with pytest.raises(SystemExit) as ended:
+        main(["svd", str(model), *(["--tensor", name] if name else [])])
+    error, *listed = capsys.readouterr().err.splitlines()
+    assert ended.value.code == 2 and "pass --tensor" in error
+    assert listed == ['note: "full" is 2x3, F32', 'note: "half" is 2x3, F16']
 
 
 def test_a_cut_file_and_a_stray_option_are_refused(model, tmp_path):

@@ -183,9 +183,7 @@ def test_the_mass_is_exact(make):
     room = sum(int(limb) << 16 * place for place, limb in enumerate(limbs))
     claim = statement.claim
     u, sigma, v = (x.astype(object) for x in (claim.u, claim.values, claim.v))
-    deflated = (claim.matrix.scaled.astype(object) << 64) - (
-        u * sigma
-    ) @ v.T
+    deflated = (claim.matrix.scaled.astype(object) << 64) - (u * sigma) @ v.T
     assert room == statement.threshold**2 * 2**192 // 1 - (deflated**2).sum()
 
 
