@@ -47,3 +47,10 @@ def test_a_composed_operator_is_checked_with_its_factors_as_given():
     result = fxsvd.svd(composed, 3)
     assert fxsvd.verify(composed, result, recompute=True)
     assert not fxsvd.verify(1.000001 * composed, result)
+
+
+@pytest.mark.parametrize(("profile", "other"), [("fx2", "fx1"), ("fx1", "fx2")])
+def test_a_stack_is_checked_by_its_profile(profile, other):
+    stack = np.stack([BIASED, A])
+    result = fxsvd.svd(stack, 1, profile=profile)
+    assert fxsvd.verify(stack, result) and not fxsvd.verify(stack, replace(result, profile=other))
