@@ -34,10 +34,7 @@ _MAGICS = {"npy": NPY_MAGIC, "fxsvd": MAGIC}
 def open_streamed(
     source: Source, options: ReadOptions, scale: int, memory: object
 ) -> "GivenFile | None":
-    """The matrix in a file, times 2^scale, or None if the file is to be read whole.
-
-    The file's structure is checked here, and its values by `check` or by the form that is taken.
-    """
+    """The matrix in a file, times 2^scale, or None if the file is to be read whole."""
     if (mapped := _mapped(source, options.format)) is None:
         if memory is not None:
             raise FxValueError(
@@ -51,7 +48,9 @@ def open_streamed(
         array = read_npy(mapping).values
         if budget := streaming_budget(memory, DENSE_BYTES * array.size):
             values = MappedArray(array, pages_for(mapping, budget), budget)
-            return GivenFile(values, budget, scale, 0)
+            matrix = GivenFile(values, budget, scale, 0)
+            matrix.check()
+            return matrix
         return None
     document, checksum = unchecked_binary(mapping)
     if document.kind not in ("dense", "sparse"):

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias, TypedDict, Unpack, overload
 from fxsvd.api.checks import whole_number
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.files.delimited import read_delimited
-from fxsvd.files.entries import Entries, FileMatrix
+from fxsvd.files.entries import Entries
 from fxsvd.files.labels import Labels
 from fxsvd.files.limits import check_shape
 from fxsvd.files.mapped import open_streamed
@@ -24,6 +24,7 @@ from fxsvd.numbers.messages import shown
 from fxsvd.operators import forms
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.given import GivenMatrix
 from fxsvd.operators.sparse import SparseMatrix
 
 Matrix: TypeAlias = FxArray | Operator
@@ -187,7 +188,7 @@ def read_matrix(
 
 
 def _array_if_dense(matrix: Operator) -> Matrix:
-    if isinstance(matrix, FileMatrix) and not matrix.all_sparse:
+    if isinstance(matrix, GivenMatrix) and not matrix.all_sparse:
         matrix = forms.rounded(matrix)
     return FxArray.adopt(matrix.scaled) if isinstance(matrix, DenseMatrix) else matrix
 
@@ -201,7 +202,7 @@ def read_noting(
         raise FxValueError(f"scale is {scale}; give the exponent of two, at most {MAX_SCALE}")
     with naming(source):
         if streamed := open_streamed(source, options, scale, memory):
-            return streamed.rounded, Labels()
+            return streamed, Labels()
         if is_safetensors(source, options):
             return read_tensor(source, options).scaled(scale, note), Labels()
         found = _read(read_bytes(source), source_name(source), options, note)

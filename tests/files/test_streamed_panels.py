@@ -7,8 +7,6 @@ import pytest
 import scipy.sparse
 
 import fxsvd
-from fxsvd.files.mapped import open_streamed
-from fxsvd.files.options import ReadOptions
 from fxsvd.operators import budget, forms
 from fxsvd.operators.kept.tiled import TiledStorage
 from fxsvd.operators.mapped import MappedArray
@@ -74,14 +72,23 @@ def test_stored_sparse_files_with_empty_lines(tmp_path, small_tiles, shape, dens
     fxsvd.save(path := tmp_path / "a.fx", scipy.sparse.csr_array(a))
     expected = outcome(fxsvd.read_matrix(path))
     assert outcome(fxsvd.read_matrix(path, memory=ROOMY)) == expected
-    assert outcome(open_streamed(path, ReadOptions(), 0, ROOMY)) == expected
     assert outcome(streamed(tmp_path, a)) == outcome(a)
+
+
+@pytest.mark.parametrize("as_given", [False, True])
+def test_whether_a_file_is_streamed_changes_nothing(tmp_path, as_given):
+    np.save(path := tmp_path / "a.npy", decaying((500, 400)))
+    found, whole = (fxsvd.read_matrix(path, as_given=as_given, memory=m) for m in ("8MB", None))
+    assert outcome(found) == outcome(whole)
+    assert fxsvd.verify(found, fxsvd.svd(whole, 3, profile="fx2")).ok
 
 
 def test_a_scale_is_exact_and_zeros_have_none(tmp_path, small_tiles):
     for a in (decaying((300, 200)) * 2.0**200, np.zeros((300, 200))):
         np.save(path := tmp_path / "a.npy", a)
-        assert outcome(open_streamed(path, ReadOptions(), -203, ROOMY)) == outcome(a * 2.0**-203)
+        assert outcome(fxsvd.read_matrix(path, scale=-203, as_given=True, memory=ROOMY)) == outcome(
+            a * 2.0**-203
+        )
 
 
 def test_composed_operators_and_exact_products(tmp_path, small_tiles):

@@ -13,7 +13,7 @@ from fxsvd.files.containers import write_binary
 from fxsvd.files.document import Document
 from fxsvd.numbers.field import LIMIT, P
 from fxsvd.operators import budget
-from fxsvd.operators.build import as_operator
+from fxsvd.operators.build import as_kept, as_operator
 from fxsvd.operators.mapped import GivenMapped
 from fxsvd.operators.streamed import StreamedMatrix
 
@@ -107,7 +107,7 @@ def test_products_of_the_widest_entries(tmp_path, monkeypatch, backend, layout):
     matrix = fxsvd.FxArray.adopt(a)
     if layout is not np.asarray:
         matrix = fxsvd.sparse(matrix[a != 0], *np.nonzero(a), a.shape)
-    streamed = fxsvd.read_matrix(stored(tmp_path, matrix), memory=ROOMY)
+    streamed = as_operator(fxsvd.read_matrix(stored(tmp_path, matrix), memory=ROOMY))
     for width in (1, 44, 45, 46, 47, 48, 62):
         for operator, entries in ((streamed, a), (streamed.T, a.T)):
             x = rng.choice([1 << width, 1 - (1 << width)], (entries.shape[1], 2))
@@ -213,12 +213,17 @@ def test_a_stored_matrix_is_scaled_alike(tmp_path, small_tiles, dense):
     a = thinned((300, 200), 0.1)
     path = stored(tmp_path, a.toarray() if dense else a)
     for scale in (-20, 9):
-        whole = fxsvd.operator(fxsvd.read_matrix(path, scale=scale))
-        assert fxsvd.read_matrix(path, scale=scale, memory=ROOMY).digest() == whole.digest()
+        for as_given in (False, True):
+            found, whole = (
+                fxsvd.read_matrix(path, scale=scale, as_given=as_given, memory=memory)
+                for memory in (ROOMY, None)
+            )
+            assert as_operator(found).digest() == as_operator(whole).digest()
+            assert as_kept(found).digest() == as_kept(whole).digest()
     for scale in (-34, 40):
         assert_same_error(
-            lambda e=scale: fxsvd.read_matrix(path, scale=e, memory=ROOMY),
-            lambda e=scale: fxsvd.read_matrix(path, scale=e),
+            lambda e=scale: as_operator(fxsvd.read_matrix(path, scale=e, memory=ROOMY)),
+            lambda e=scale: as_operator(fxsvd.read_matrix(path, scale=e)),
         )
 
 
