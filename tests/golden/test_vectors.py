@@ -96,9 +96,10 @@ def test_the_crates_outputs_are_kept_as_it_gave_them(shared):
             assert ours[name].T.raw.ravel().tolist() == [int(word, 16) for word in words]
 
 
-def test_every_branch_of_the_iterative_solvers_is_reached():
+@pytest.mark.parametrize("profile", ["fx1", "fx2"])
+def test_every_branch_of_the_iterative_solvers_is_reached(profile):
     done = subprocess.run(
-        [sys.executable, ROOT / "scripts/branches.py"], capture_output=True, text=True
+        [sys.executable, ROOT / "scripts/branches.py", profile], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
 

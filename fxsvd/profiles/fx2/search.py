@@ -91,14 +91,15 @@ class Search:
     def __init__(
         self, matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher
     ) -> None:
-        self._k, self._n, self._iters = k, matrix.shape[1], max(iters, 1)
+        self._k, self._n, self._iters = k, matrix.shape[1], iters
         self._start, self._watcher = start, watcher
         self.contract, self._products = Contract.of(matrix, k), Products(matrix, k)
         shape = (self._n, self._n) if self._products.forms_gram else matrix.shape
         self._work = Work.of(shape, self._n**2 if self._products.forms_gram else matrix.nonzeros)
         self.locked = Locked(matrix.shape, self.contract.exponent)
         self._most_degree, self._has_copies = MOST_DEGREE, False
-        self.cycle, self._products_left = 1, self._products_in(1)
+        self.cycle = min(iters, 1)
+        self._products_left = self._products_in(self.cycle)
 
     def find(self) -> bool:
         """Lock at least k triples. Returns whether they converged."""

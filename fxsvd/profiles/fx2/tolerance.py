@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fxsvd.exact.logarithm import BIT, whole_bits
+from fxsvd.exact.logarithm import BIT, NOTHING, whole_bits
 from fxsvd.exact.panel_interface import PANEL_LANES
 from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS
@@ -81,7 +81,9 @@ class Contract:
 
     @staticmethod
     def of(matrix: Operator, k: int) -> "Contract":
-        exponent = whole_bits(matrix.reach) - UNIT_BELOW_REACH
+        # An operator that is surely zero has no size, so any unit serves.
+        reach = matrix.reach if matrix.reach > NOTHING // 4 else 0
+        exponent = whole_bits(reach) - UNIT_BELOW_REACH
         floor = 1 << max(whole_bits(matrix.noise - REACH_BITS * BIT) - exponent, 0)
         return Contract(k, exponent, 8 + math.isqrt(matrix.shape[1]), floor)
 

@@ -14,6 +14,8 @@ from fxsvd.exact.kernel import kernel
 from fxsvd.exact.scalar import round_shift, scratch, wide, wide_product
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
+from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.numbers.reals import scale_for
 from fxsvd.solvers.direct.arithmetic import (
     ANY_SHIFT,
     MAX_SIDE,
@@ -112,9 +114,12 @@ def grid_svd(stack: Ints, k: int, offsets: Ints | None = None) -> GridTriples:
             )
         if start + done < stop:
             which = f" of matrix {start + done}" if batch > 1 else ""
+            # The advice must serve every matrix of a stack.
+            peaks = np.abs(stack).max(axis=(1, 2)).tolist()
+            bits = max(p.bit_length() + o for p, o in zip(peaks, offsets.tolist(), strict=True))
             raise FxOverflowError(
                 f"the largest singular value{which} is beyond the range of ±2^31; "
-                "scale the matrix down"
+                f"multiply the matrix by 2**{scale_for(bits - FRACTION_BITS, m * n)}"
             )
 
     if large:
