@@ -3,13 +3,14 @@
 python benchmarks/cluster.py [--side N] [--nodes N]    times, beside svd_compressed
 python benchmarks/cluster.py --sizing [--nodes N]      rounds, traffic and memory; Linux only
 
-Each runs both profiles. With --quick the problems are small.
+Each runs both profiles. With --quick the problems are small, and svd_compressed is left out.
 """
 
 import argparse
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -26,7 +27,7 @@ import fxsvd
 from fxsvd.operators.cluster.workers import Cluster
 
 PROFILES = "fx1", "fx2"
-QUICK_SIDE, QUICK_NODES = 1_500, 10_000
+QUICK_SIDE, QUICK_NODES, QUICK_K = 1_500, 10_000, 8
 DENSE_K, GRAPH_K, CHUNKS = 100, 32, 8
 
 
@@ -73,10 +74,11 @@ def timed(function: Callable[[], Any]) -> tuple[Any, float]:
     return function(), time.perf_counter() - start
 
 
-def warm_up(matrix: Any) -> None:
+def warm_up(matrix: Any, k: int, iters: int | None = None) -> None:
     """Loads the compiled kernels."""
-    for profile in PROFILES:
-        fxsvd.svd(matrix, 8, profile=profile)
+    with warnings.catch_warnings(action="ignore", category=fxsvd.ConvergenceWarning):
+        for profile in PROFILES:
+            fxsvd.svd(matrix, k, iters, profile=profile)
 
 
 def compare(name: str, make: Callable[[int], da.Array], size: int, form: Any, k: int) -> None:
@@ -86,7 +88,7 @@ def compare(name: str, make: Callable[[int], da.Array], size: int, form: Any, k:
     def solved(matrix: Any, profile: str) -> tuple[Any, float]:
         return timed(lambda: fxsvd.svd(form(matrix), k, profile=profile))
 
-    warm_up(form(make(1000).compute()))
+    warm_up(form(make(1000).compute()), k)
     local, digests = make(size).compute(), {}
     for profile in PROFILES:
         expected, seconds = solved(local, profile)
@@ -94,14 +96,14 @@ def compare(name: str, make: Callable[[int], da.Array], size: int, form: Any, k:
         row(f"`{profile}`, in memory", seconds, "")
     del local
     with cluster(2):
-        warm_up(form(make(1000)))
+        warm_up(form(make(1000)), 8, iters=1)
         wait(array := make(size).persist())
         for profile in PROFILES:
             found, seconds = solved(array, profile)
             assert found.digest() == digests[profile]
             row(f"`{profile}`, 2 workers", seconds, "same digest")
         sigma = np.asarray(expected.sigma, float)
-        for passes in (0, 4, 16) if make is dense else ():
+        for passes in (0, 4, 16) if make is dense and k > QUICK_K else ():
             peer = da.linalg.svd_compressed(array, k, n_power_iter=passes, iterator="QR", seed=0)
             (_, values, _), seconds = timed(lambda peer=peer: dask.compute(*peer))
             error = np.abs(values / sigma - 1).max()
@@ -159,8 +161,14 @@ def main() -> None:
     given = parser.parse_args()
     side = given.side or (QUICK_SIDE if given.quick else 3_000 if given.sizing else 8_000)
     nodes = given.nodes or (QUICK_NODES if given.quick else 100_000)
-    square = f"dense {side:,}²", dense, side, lambda a: a, DENSE_K
-    composed = f"D·(A + ½A²)·D, {nodes:,} nodes", graph, nodes, walk, GRAPH_K
+    square = f"dense {side:,}²", dense, side, lambda a: a, QUICK_K if given.quick else DENSE_K
+    composed = (
+        f"D·(A + ½A²)·D, {nodes:,} nodes",
+        graph,
+        nodes,
+        walk,
+        QUICK_K if given.quick else GRAPH_K,
+    )
     if given.sizing:
         print(
             "| Problem | Workers | Profile | Rounds | MB sent | Peak MB a worker "

@@ -6,6 +6,7 @@ the tiles' products add exactly, in floats, and no bit depends on the tiles.
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from operator import methodcaller
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -156,12 +157,18 @@ class TiledStorage(Storage):
         return total
 
     def leaves(self) -> list[bytes]:
-        return self._findings.leaves or [b"".join(band.leaves()) for band in self._bands(LEAF_ROWS)]
+        if self._findings.leaves is not None:
+            return self._findings.leaves
+        return list(map(b"".join, map(methodcaller("leaves"), self._bands(LEAF_ROWS))))
 
     def _bands(self, step: int) -> Iterator[Storage]:
         """Runs of a multiple of `step` whole rows, put together from whatever tiles they meet."""
         for band in self.exact(0).bands(step):
-            yield ValueTile.of(0, 0, band).kept(0, surveyed=False)
+            kept = ValueTile.of(0, 0, band).kept(0, surveyed=False)
+            # A band of a wide matrix can be half the budget, so none outlives its use.
+            del band
+            yield kept
+            del kept
 
     def exact(self, exponent: int) -> StreamedMatrix:
         def tiles(rows: range, columns: range) -> Iterator[Tile[StoredMatrix]]:
