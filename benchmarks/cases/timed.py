@@ -95,18 +95,19 @@ def applied_workloads(seed: int) -> Workloads:
 def other_workloads(seed: int) -> Workloads:
     """Shapes, spectra and values of k that no constant was chosen on."""
     rng = np.random.default_rng(99 + seed)
-    clusters = np.repeat(0.8 ** np.arange(100), 8)
+    lags = np.abs(np.arange(1200) - np.arange(1200)[:, None])
     return {
-        "100×100, k = 10": lambda: (rng.random((100, 100)), 10),
-        "700×6000 counts, k = 100": lambda: (rng.poisson(0.5, (700, 6000)).astype(float), 100),
-        "800×800 eightfold values, k = 20": lambda: (
-            with_spectrum(rng, 800, 800, clusters),
+        "150×120, k = 6": lambda: (rng.random((150, 120)), 6),
+        "Toeplitz 1200×1200, k = 40": lambda: (rng.uniform(0.9, 0.99) ** lags, 40),
+        "500×9000 counts, k = 60": lambda: (rng.poisson(0.3, (500, 9000)).astype(float), 60),
+        "rank 12 with noise 4000×2500, k = 20": lambda: (
+            rng.normal(size=(4000, 12)) @ rng.normal(size=(12, 2500))
+            + rng.normal(size=(4000, 2500)),
             20,
         ),
-        "3000×3000 signs, k = 5": lambda: (rng.choice([-1.0, 1.0], (3000, 3000)), 5),
-        "100000×60, k = 20": lambda: (rng.normal(size=(100_000, 60)), 20),
-        "40000×10000 sparse, k = 30": lambda: (
-            sp.random_array((40_000, 10_000), density=1e-3, rng=rng).tocsr(),
-            30,
+        "float32 60000×96, k = 24": lambda: (rng.standard_normal((60_000, 96), np.float32), 24),
+        "sparse 25000×15000, k = 12": lambda: (
+            sp.random_array((25_000, 15_000), density=2e-3, rng=rng).tocsr(),
+            12,
         ),
     }

@@ -16,7 +16,7 @@ from fxsvd.exact.panel_interface import Floats
 CACHE_LINE_BYTES = 64
 FLOAT_BYTES = 8
 # Smaller blocks stay with the C library, which does reuse them.
-LEAST_HELD_BYTES = 1 << 17
+LEAST_HELD_BYTES = 1 << 15
 # No more than this is held while it is idle.
 MOST_HELD_BYTES = 1 << 27
 

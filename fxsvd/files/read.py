@@ -132,8 +132,8 @@ def read_matrix(
     Returns
     -------
     matrix : FxArray or Operator
-        An array on the grid for a dense file. For a sparse or a streamed one, or with `as_given`,
-        an operator of the values as given.
+        A dense file gives its values on the grid: an array, or an operator if it is streamed. A
+        sparse one, or any with `as_given`, gives an operator of the values as given.
     labels : Labels
         Only with `labels=True`. `labels.rows[i]` goes with row i of the matrix and of a result's
         `u`, and `labels.columns[j]` with column j and with row j of `v`. Each is a numpy array, or

@@ -214,7 +214,7 @@ class Operator(ABC):
 def unsupported(what: str) -> FxTypeError:
     """The error for work that needs its matrix in this process."""
     return FxTypeError(
-        f"{what} does not run on a Dask cluster, which takes only the fx1 SVD; "
+        f"{what} does not run on a Dask cluster, which takes only the fx1 and fx2 SVDs; "
         "compute the dask array first, and pass the result"
     )
 

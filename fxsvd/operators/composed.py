@@ -62,6 +62,10 @@ class Composed(Operator):
     def check_cancellation(self, norm: int) -> None:
         check_cancellation(self.noise, norm)
 
+    def check_block(self, vectors: int) -> None:
+        for part in self._parts:
+            part.check_block(vectors)
+
     def _digest_of(self, tag: str, *extra: bytes) -> str:
         return tagged_digest(tag, *extra, *(bytes.fromhex(part.digest()) for part in self._parts))
 

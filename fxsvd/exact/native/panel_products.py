@@ -127,7 +127,8 @@ def _dense_fine(
             own = as_int(entries.ctypes.data) + row * row_step + first * step
             wholes, rests = load_tile(place), load_tile(place + out.strides[0])
             for t in range(depth):
-                prefetch(own + lead + t * ahead_step)
+                if lead:
+                    prefetch(own + lead + t * ahead_step)
                 entry = load_entries(own + t * step, row_step)
                 vectors = tile_of(load_row(x.ctypes.data + (first + t) * ROW_BYTES))
                 whole, rest = fine_term(entry, vectors, origin, both_origins)

@@ -59,6 +59,8 @@ def keep_each(values: NDArray[Any], exponent: int) -> tuple[Ints, Ints]:
         found = scaled[start:stop], exponents[start:stop]
         if not _keep_each(words.array, *words.format, -words.places_to(0), *found):
             raise NotFiniteError
+        if words.is_kept:
+            scaled[start:stop], exponents[start:stop] = words.array, words.kept_exponent()
 
     if count > 1 and needs_fractions(values):  # Those are rounded together as they become words.
         for index in range(count):

@@ -46,6 +46,8 @@ class Words(NamedTuple):
     array: NDArray[np.signedinteger[Any]]
     format: Format
     exponent: int
+    is_kept: bool = False
+    """Whether the values have been rounded by the rule already, so that their exponent stands."""
 
     def peak(self) -> int:
         """The word of the largest magnitude. An infinity or a NaN raises `NotFiniteError`."""
@@ -62,6 +64,8 @@ class Words(NamedTuple):
     def kept_exponent(self, peak: int | None = None) -> int:
         """The exponent for these words, or for more like them with this peak. For zeros it is 0."""
         peak = self.peak() if peak is None else peak
+        if self.is_kept and peak:
+            return self.exponent
         return places_to_keep(peak, *self.format) - self.places_to(0) if peak else 0
 
     def places_to(self, exponent: int) -> int:
@@ -110,7 +114,7 @@ def as_words(values: NDArray[Any], exponent: int = 0) -> Words:
         exact = map_entries(_fraction, values)
         own = exponent_for(max(map(abs, exact), default=Fraction(0)))
         rounded = np.array([rounded_at(value, own) for value in exact], np.int64)
-        return Words(rounded.reshape(values.shape), INTEGER, own + exponent)
+        return Words(rounded.reshape(values.shape), INTEGER, own + exponent, is_kept=True)
     if values.dtype.kind != "f":
         return Words(_for_kernel(np.asarray(values, np.int64)), INTEGER, exponent)
     if values.itemsize == 8:
@@ -142,7 +146,7 @@ def group_words(values: NDArray[Any], groups: Ints, exponent: int = 0) -> Words:
     keep(alone.array, *alone.format, alone.places_to(unit), singles)
     halves = np.abs(sums) << max(base + 1 - unit, 0) >> max(unit - base - 1, 0)
     out[sizes == 1], out[sizes > 1] = singles, (halves + 1 >> 1) * np.where(sums < 0, -1, 1)
-    return Words(out, INTEGER, unit)
+    return Words(out, INTEGER, unit, is_kept=True)
 
 
 def _fraction(value: object) -> Fraction:
