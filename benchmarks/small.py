@@ -26,6 +26,7 @@ def run(program: str, **settings: str) -> float:
 
 def main() -> None:
     rng = np.random.default_rng(0)
+    fxsvd.dense_svd(rng.normal(size=(50, 50)), 4)  # A process's first tiny jobs are interpreted.
     print("| job | fxsvd, ms | numpy, ms | speed |\n|---|---|---|---|")
     for name, shape, k in (
         ("one 8×8, k = 4", (8, 8), 4),

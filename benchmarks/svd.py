@@ -22,6 +22,8 @@ from timing import best_peer_time, best_time
 import fxsvd
 
 ACCURATE, UNIT = 1e-9, 2.0**-32
+# Past this shorter side, a full decomposition is far slower than the other peers.
+LAPACK_SIDE = 1000
 PEERS: dict[str, Callable[[Any, int], Any]] = {
     "PROPACK": lambda a, k: svds(a, k, solver="propack", rng=0)[1],
     "ARPACK": lambda a, k: svds(a, k, rng=0)[1],
@@ -40,7 +42,8 @@ def peers_for(a: Any, k: int) -> dict[str, Callable[[], Any]]:
         given, names = a.composed(aslinearoperator), ["PROPACK", "ARPACK"]
     else:
         given = a.astype(float)
-        names = [name for name in PEERS if name != "LAPACK" or isinstance(a, np.ndarray)]
+        is_small = isinstance(a, np.ndarray) and min(a.shape) <= LAPACK_SIDE
+        names = [name for name in PEERS if name != "LAPACK" or is_small]
     return {name: partial(PEERS[name], given, k) for name in names}
 
 
@@ -73,8 +76,8 @@ def draw(speeds: dict[str, float], path: str) -> None:
     colours = np.where(ratios >= 1, "tab:blue", "tab:orange")
     bars = axes.barh(list(speeds), ratios - 1, left=1, color=colours)
     axes.bar_label(bars, [f"{ratio:.2f}×" for ratio in ratios], padding=3)
-    axes.set(xscale="log", xlim=(0.06, 12), xlabel="speed over the fastest accurate peer")
-    axes.set_xticks([0.1, 0.3, 1, 3, 10], ["0.1×", "0.3×", "1×", "3×", "10×"])
+    axes.set(xscale="log", xlim=(0.2, 14), xlabel="speed over the fastest accurate peer")
+    axes.set_xticks([0.3, 1, 3, 10], ["0.3×", "1×", "3×", "10×"])
     axes.invert_yaxis()
     figure.savefig(path, dpi=100)
 

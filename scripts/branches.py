@@ -119,7 +119,7 @@ def search(profile: str, wanted: set[Arc], longest: int, seeds: range) -> None:
 @click.argument("profile", type=click.Choice(list(SOLVERS)))
 @click.option("--search", "tries", default=0, help="Try this many random hard spectra.")
 @click.option("--first-seed", default=0)
-@click.option("--longest", default=44, help="The most values in one. Restarts need some 150.")
+@click.option("--longest", default=44, help="The most values, up to 200. Restarts need some 150.")
 def main(profile: str, tries: int, first_seed: int, longest: int) -> None:
     if (wanted := unreached(profile)) and tries:
         search(profile, wanted, longest, range(first_seed, first_seed + tries))

@@ -143,6 +143,28 @@ def sparse(rng: Generator, small: bool) -> Case:
     return Case(a, iterating(lambda: fxsvd.svd(given, k, profile=profile)), given)
 
 
+def lanczos(rng: Generator, small: bool) -> Case:
+    """As given, and large enough to restart, to filter and to hunt for copies."""
+    m, n = sides(rng, 20 if small else 300)
+    p, q = sides(rng, 4 if small else 20)
+    path, lags = np.eye(p, k=1) + np.eye(p, k=-1), np.arange(n) - np.arange(n)[:, None]
+    match rng.integers(8):
+        case 0:
+            a = np.kron(path, np.eye(q)) + np.kron(np.eye(p), np.roll(np.eye(q), 1, 0))
+        case 1:
+            links = np.eye(n) + (scattered(rng, n, n) * (rng.random((n, n)) < 0.2) != 0)
+            weights = (links + links.T).sum(axis=0) ** -0.5
+            a = weights[:, None] * (links + links.T) * weights
+        case 2:
+            a = np.sinc(rng.random() * lags)
+        case _:
+            a = general(rng, m, n)
+    a = a.astype(rng.choice([np.float32, np.float64, np.float64])).astype(float)
+    a *= 2 ** rng.choice([0, EDGE, rng.uniform(-24, EDGE)]) / (np.linalg.norm(a, 2) or 1)
+    k, iterating = some_k(rng, min(a.shape)), patch("fxsvd.profiles.fx2.rules.DIRECT_WORK", 0)
+    return Case(a, iterating(lambda: fxsvd.svd(a, k, profile="fx2")))
+
+
 def composed(rng: Generator, small: bool) -> Case:
     """Expressions that cancel little, so that the plain contract holds."""
     m, n = sides(rng, 18 if small else 70)
@@ -209,7 +231,7 @@ def on_grid_inverse(a: np.ndarray) -> np.ndarray:
 
 
 JOBS: dict[str, Callable[[Generator, bool], Case]] = {
-    **{job.__name__: job for job in (direct, stack, sparse, composed, callbacks, tru)},
+    **{job.__name__: job for job in (direct, stack, sparse, lanczos, composed, callbacks, tru)},
     **{f"eigh-{name}": partial(eigh, name) for name in ("qr", "jacobi", "jacobi-pivot")},
     "lobpcg": partial(lobpcg, None),
     **{f"lobpcg-{name}": partial(lobpcg, name) for name in ("jacobi", "diagonal", "inverse")},

@@ -3,8 +3,10 @@
 import hashlib
 import importlib
 import re
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +63,20 @@ def _cuda(name: str, number: int) -> Device:
         raise FxDeviceError(f"CUDA cannot start ({error}); set FXSVD_DEVICE to cpu") from None
     if number >= count:
         raise FxDeviceError(f"there is no {name}: CUDA finds {count} devices, numbered from 0")
-    return Device(name, library, cupy.asnumpy, partial(cupy.cuda.Device, number))
+    return Device(name, library, cupy.asnumpy, partial(_on_cuda, cupy, number))
+
+
+@contextmanager
+def _on_cuda(cupy: Any, number: int) -> Iterator[None]:
+    """Work on one device. CuPy loads cuBLAS and NVRTC at their first use, which can fail here."""
+    try:
+        with cupy.cuda.Device(number):
+            yield
+    except (RuntimeError, ImportError, OSError, cupy.cuda.compiler.CompileException) as error:
+        raise FxDeviceError(
+            f"CUDA failed on device {number} ({error}); if one of its libraries is missing, run: "
+            "pip install 'fxsvd[gpu]'; or set FXSVD_DEVICE to cpu"
+        ) from error
 
 
 def check_known_answers(device: Device) -> None:

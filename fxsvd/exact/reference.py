@@ -113,8 +113,11 @@ def _interpret(function: Callable[..., Result], *arguments: Any) -> Result:
     copies = [_unbounded(argument) for argument in arguments]
     result = function(*copies)
     for array, copy in zip(arguments, copies, strict=True):
-        if isinstance(array, np.ndarray) and array.flags.writeable and (array != copy).any():
-            array[...] = copy
+        if isinstance(array, np.ndarray) and array.flags.writeable:
+            # Floats that are yet to be filled may hold anything, and comparing a NaN can warn.
+            with np.errstate(invalid="ignore"):
+                if (array != copy).any():
+                    array[...] = copy
     return result
 
 

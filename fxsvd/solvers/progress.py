@@ -18,7 +18,7 @@ class Progress:
     """
 
     iteration: int
-    """Counted from 1."""
+    """Counted from 1. `fx2` reports at each test of convergence, so its numbers repeat and skip."""
     converged: int
     """How many of the wanted vectors meet their tolerance."""
     wanted: int

@@ -1,6 +1,7 @@
 import sys
 from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -101,6 +102,7 @@ def test_cuda_is_reached_through_cupy(monkeypatch):
     cuda = SimpleNamespace(
         runtime=SimpleNamespace(getDeviceCount=lambda: 2),
         Device=lambda number: nullcontext(chosen.append(number)),
+        compiler=SimpleNamespace(CompileException=SyntaxError),
     )
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda, asnumpy=np.asarray))
     monkeypatch.setitem(sys.modules, "array_api_compat.cupy", np)
@@ -108,6 +110,11 @@ def test_cuda_is_reached_through_cupy(monkeypatch):
     assert set(chosen) == {1}
     with pytest.raises(fxsvd.FxDeviceError, match="finds 2 devices"):
         open_device.__wrapped__("cuda:2")
+    for fault in (ImportError("libcublas.so.12"), RuntimeError("CUBLAS_STATUS"), SyntaxError()):
+        library = numpy_with(matmul=Mock(side_effect=fault)).xp
+        monkeypatch.setitem(sys.modules, "array_api_compat.cupy", library)
+        with pytest.raises(fxsvd.FxDeviceError, match=f"CUDA failed on device 0 .{fault}"):
+            open_device.__wrapped__("cuda")
 
 
 def test_a_missing_extra_and_an_unknown_name(monkeypatch):

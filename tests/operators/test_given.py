@@ -11,6 +11,7 @@ from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import LIMIT
 from fxsvd.numbers.matmul import words_on_grid
 from fxsvd.numbers.units import nearest
+from fxsvd.operators.build import kept_as_given
 
 RNG = np.random.default_rng(0)
 A = RNG.normal(size=(7, 5))
@@ -76,3 +77,12 @@ def test_an_empty_operator_has_an_empty_or_a_zero_product():
     assert (fxsvd.operator(np.zeros((2, 0))) @ np.zeros(0)).tolist() == [0, 0]
     assert (fxsvd.sparse([], [], [], (2, 2)) @ [1, 2]).tolist() == [0, 0]
     assert (0 * fxsvd.operator(A) @ np.ones(5)).tolist() == [0] * 7
+
+
+def test_a_peak_just_above_a_power_of_two_is_kept_alike_in_any_type():
+    peak = 2.0**50 + 0.25
+    floats, fractions = [[peak, 1.5]], [[Fraction(peak), Fraction(3, 2)]]
+    summed = sp.coo_array(([peak - 1, 1, 1.5], ([0, 0, 0], [0, 0, 1])))
+    assert len({fxsvd.operator(a).digest() for a in (floats, fractions, summed)}) == 1
+    stacks = [kept_as_given(np.array([a, a])) for a in (floats, fractions)]
+    assert stacks[0].digest() == stacks[1].digest()

@@ -59,15 +59,11 @@ def is_apart(edge: int, last: int, bits: int) -> bool:
 def least_polynomial(top: int, last: int, edge: int, exponent: int, most: int) -> Polynomial | None:
     """The filter of least degree that lifts `last`, if it is worth taking and does not lift `top`
     too far. All three are eigenvalues of G, in multiples of 2^exponent."""
-    degree = 1
-    while degree <= most:
-        polynomial = Polynomial.with_edge(degree, edge, exponent)
-        if polynomial.image(top, exponent, MOST_LIFT) > MOST_LIFT:
-            break
-        if polynomial.image(last, exponent, MOST_LIFT) >= LEAST_LIFT:
-            return polynomial if degree >= LEAST_DEGREE else None
-        degree *= 2
-    return None
+    polynomial = Polynomial.with_edge(1, edge, exponent)
+    while polynomial.degree <= most and polynomial.image(last, exponent, MOST_LIFT) < LEAST_LIFT:
+        polynomial = polynomial._replace(degree=2 * polynomial.degree)
+    is_safe = polynomial.image(top, exponent, MOST_LIFT) <= MOST_LIFT
+    return polynomial if is_safe and LEAST_DEGREE <= polynomial.degree <= most else None
 
 
 class Filtered:

@@ -67,7 +67,7 @@ class PanelMatrix(PanelOperator):
         self._last: tuple[Panel, Panel] | None = None
 
     def times(self, x: Panel, fine: bool) -> Panel:
-        if self._last is not None and self._last[0] is x:
+        if self._last is not None and self._last[0] is x:  # pragma: no branch (it sets no bit)
             return self._last[1]
         scaling = scaling_for(self.row_bits, x.bits)
         exponent = self.exponent + x.exponent + scaling.shift
