@@ -1,6 +1,6 @@
 """Time the `tru-0.1` profile beside an estimate of the Rust crate's time on this machine.
 
-The crate does (2·iters + 3)·k·n² multiply-adds, and spends on each about 20 times what numpy's
+The crate does (2·iters + 3)·k·n² multiply-adds, and spends on each about 15 times what numpy's
 int64 `@` does at 300×300. The crate itself is not run.
 """
 
@@ -13,7 +13,7 @@ from timing import best_time
 import fxsvd
 
 ORDERS, K, ITERS = (300, 1000), 23, 60
-CRATE_OVER_NUMPY = 20
+CRATE_OVER_NUMPY = 15
 
 
 def main() -> None:
