@@ -41,13 +41,8 @@ class TwoProducts(Gram):
         self, forward: PanelOperator, backward: PanelOperator, deflated: Floats, fine: bool
     ) -> None:
         super().__init__()
-        self._forward, self._backward, self._deflated, self._fine = (
-            forward,
-            backward,
-            deflated,
-            fine,
-        )
-
+        self._forward, self._backward = forward, backward
+        self._deflated, self._fine = deflated, fine
         self._gain: int | None = None
 
     def _product(self, x: Panel) -> Panel:

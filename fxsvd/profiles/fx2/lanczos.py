@@ -73,8 +73,7 @@ class Run:
         """`lg` of about the operator's norm: twice the longest image so far."""
         # The first panel that the next image overlaps.
         self._first_recent = 0
-        # `lg` of how far the last two panels may overlap the older ones, and of what each step
-        # adds.
+        # `lg` of what a step multiplies overlaps by, and of the last two panels' with older ones.
         self._root_n, self._growth = lg(n) // 2, 0
         self._drifts, self._least_drift = (NOTHING, NOTHING), self._root_n - PANEL_BITS * BIT
         self._allowed = OVERLAP_ALLOWED + lg(8 + math.isqrt(n))
