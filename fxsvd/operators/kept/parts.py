@@ -1,7 +1,6 @@
 """Keeping a matrix a part at a time, each part at the exponent of the whole."""
 
 from collections.abc import Iterable
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -10,22 +9,20 @@ from numpy.typing import NDArray
 from fxsvd.errors import FxValueError
 from fxsvd.exact.buffers import aligned_empty, aligned_zeros
 from fxsvd.exact.kernel import kernel
-from fxsvd.exact.panel_interface import PANEL_LANES, Floats, SparseEntries, padded
+from fxsvd.exact.panel_interface import PANEL_LANES, Floats, padded
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
-from fxsvd.numbers.gather import map_entries
-from fxsvd.numbers.reals import exact_ratio
 from fxsvd.operators.kept.dense import DenseStorage
-from fxsvd.operators.kept.sparse import SparseStorage
+from fxsvd.operators.kept.sparse import SparseStorage, kept_entries
 from fxsvd.operators.kept.storage import Survey
 from fxsvd.operators.kept.values import (
     INTEGER,
     KEEP_COST,
     NotFiniteError,
     Words,
+    as_fractions,
     as_words,
     exponent_for,
-    keep,
     keep_run,
     needs_fractions,
     rounded_at,
@@ -41,7 +38,7 @@ def own_exponent(values: NDArray[Any]) -> int | None:
         return None
     if needs_fractions(values):
         try:
-            largest = max(map(abs, _fractions(values)))
+            largest = max(map(abs, as_fractions(values)))
         except FxValueError:
             raise NotFiniteError from None
         return exponent_for(largest) if largest else None
@@ -61,21 +58,13 @@ def words_for(values: NDArray[Any], exponent: int) -> Words:
     """
     if not needs_fractions(values):
         return as_words(values)
-    ints = np.array([rounded_at(value, exponent) for value in _fractions(values)], np.int64)
+    ints = np.array([rounded_at(value, exponent) for value in as_fractions(values)], np.int64)
     return Words(ints.reshape(values.shape), INTEGER, exponent)
 
 
-def kept_integers(values: NDArray[Any], exponent: int, dtype: type = np.int64) -> NDArray[Any]:
+def kept_integers(values: NDArray[Any], exponent: int) -> Ints:
     """values / 2^exponent, rounded."""
-    words = words_for(values, exponent)
-    out: NDArray[Any] = np.empty(values.shape, dtype)
-    source, target, down = words.array.reshape(-1), out.reshape(-1), words.places_to(exponent)
-
-    def task(start: int, stop: int) -> None:
-        keep(source[start:stop], *words.format, down, target[start:stop])
-
-    map_ranges(task, out.size, KEEP_COST * out.size)
-    return out
+    return words_for(values, exponent).rounded(exponent, np.int64)
 
 
 def unsurveyed_dense(values: NDArray[Any], exponent: int) -> DenseStorage:
@@ -95,12 +84,7 @@ def unsurveyed_sparse(
     shape: tuple[int, int], starts: Ints, columns: Ints, values: NDArray[Any], exponent: int
 ) -> SparseStorage:
     """`SparseStorage.of` for products alone. Its survey is left as zeros."""
-    kept = kept_integers(values, exponent, np.float64)
-    if not (nonzero := kept != 0).all():
-        starts = np.append(0, np.cumsum(nonzero))[starts]
-        columns, kept = columns[nonzero], kept[nonzero]
-    starts = np.pad(starts, (0, padded(shape[0]) - shape[0]), "edge")
-    entries = SparseEntries(starts, columns.astype(np.uint32), kept)
+    entries = kept_entries(starts, columns, words_for(values, exponent), exponent)
     return SparseStorage(shape, entries, empty_survey(shape))
 
 
@@ -116,10 +100,6 @@ def panel_part(x: Floats, span: slice | range) -> Floats:
     part = aligned_zeros(padded(length), PANEL_LANES)
     part[:length] = x[span.start : span.stop]
     return part
-
-
-def _fractions(values: NDArray[Any]) -> list[Fraction]:
-    return map_entries(lambda value: Fraction(*exact_ratio(value)), values)
 
 
 @kernel

@@ -13,7 +13,6 @@ from fxsvd.exact.panel_interface import (
     Squares,
     padded,
 )
-from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 from fxsvd.operators.kept.storage import (
     Storage,
@@ -23,7 +22,7 @@ from fxsvd.operators.kept.storage import (
     is_dense_leaf,
     sparse_leaf,
 )
-from fxsvd.operators.kept.values import KEEP_COST, Words, keep
+from fxsvd.operators.kept.values import Words
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.stored import LEAF_ROWS
 
@@ -46,19 +45,11 @@ class SparseStorage(Storage):
         exponent: int,
     ) -> "SparseStorage":
         """Compressed rows of words, rounded to multiples of 2^exponent."""
-        values, down = np.empty(len(columns)), words.places_to(exponent)
-
-        def task(start: int, stop: int) -> None:
-            keep(words.array[start:stop], *words.format, down, values[start:stop])
-
-        map_ranges(task, len(values), KEEP_COST * len(values))
-        if not (nonzero := values != 0).all():
-            starts = np.append(0, np.cumsum(nonzero))[starts]
-            columns, values = columns[nonzero], values[nonzero]
-        entries = SparseEntries(_padded_starts(starts), columns.astype(np.uint32), values)
+        entries = kept_entries(starts, columns, words, exponent)
         row_squares, column_squares = (np.zeros(side, np.int64) for side in shape)
         _survey(*entries, row_squares, column_squares)
-        return SparseStorage(shape, entries, Survey(len(values), row_squares, column_squares))
+        survey = Survey(len(entries.values), row_squares, column_squares)
+        return SparseStorage(shape, entries, survey)
 
     def _transposed(self) -> "SparseStorage":
         count = len(self.entries.values)
@@ -125,6 +116,17 @@ class SparseStorage(Storage):
         rows = np.repeat(np.arange(stop - start), np.diff(starts[start : stop + 1]))
         band[rows, columns[run]] = values[run]
         return band
+
+
+def kept_entries(
+    starts: Ints, columns: NDArray[np.integer], words: Words, exponent: int
+) -> SparseEntries:
+    """The words rounded to multiples of 2^exponent, less those that become zero."""
+    values = words.rounded(exponent, np.float64)
+    if not (nonzero := values != 0).all():
+        starts = np.append(0, np.cumsum(nonzero))[starts]
+        columns, values = columns[nonzero], values[nonzero]
+    return SparseEntries(_padded_starts(starts), columns.astype(np.uint32), values)
 
 
 def _padded_starts(starts: Ints) -> Ints:

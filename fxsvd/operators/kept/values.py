@@ -68,6 +68,17 @@ class Words(NamedTuple):
             return self.exponent
         return places_to_keep(peak, *self.format) - self.places_to(0) if peak else 0
 
+    def rounded(self, exponent: int, dtype: type) -> NDArray[Any]:
+        """The values / 2^exponent, each rounded to an integer of this type."""
+        out: NDArray[Any] = np.empty(self.array.shape, dtype)
+        source, target, down = self.array.reshape(-1), out.reshape(-1), self.places_to(exponent)
+
+        def task(start: int, stop: int) -> None:
+            keep(source[start:stop], *self.format, down, target[start:stop])
+
+        map_ranges(task, out.size, KEEP_COST * out.size)
+        return out
+
     def places_to(self, exponent: int) -> int:
         """The `down` that `keep_run` takes to round these to multiples of 2^exponent."""
         return exponent - self.exponent - self.format.least_exponent
@@ -111,7 +122,7 @@ def needs_fractions(values: NDArray[Any]) -> bool:
 def as_words(values: NDArray[Any], exponent: int = 0) -> Words:
     """values·2^exponent, with no value changed, or else already rounded as the rule requires."""
     if needs_fractions(values):
-        exact = map_entries(_fraction, values)
+        exact = as_fractions(values)
         own = exponent_for(max(map(abs, exact), default=Fraction(0)))
         rounded = np.array([rounded_at(value, own) for value in exact], np.int64)
         return Words(rounded.reshape(values.shape), INTEGER, own + exponent, is_kept=True)
@@ -126,7 +137,7 @@ def as_words(values: NDArray[Any], exponent: int = 0) -> Words:
 def group_words(values: NDArray[Any], groups: Ints, exponent: int = 0) -> Words:
     """`as_words` of the exact sums of the runs of values that start at `groups`."""
     if needs_fractions(values):
-        exact = np.fromiter(map_entries(_fraction, values), object)
+        exact = np.fromiter(as_fractions(values), object)
         return as_words(np.add.reduceat(exact, groups), exponent)
     words, sizes = as_words(values, exponent), np.diff(groups, append=len(values))
     words.peak()  # It refuses what is not finite.
@@ -149,8 +160,8 @@ def group_words(values: NDArray[Any], groups: Ints, exponent: int = 0) -> Words:
     return Words(out, INTEGER, unit, is_kept=True)
 
 
-def _fraction(value: object) -> Fraction:
-    return Fraction(*exact_ratio(value))
+def as_fractions(values: NDArray[Any]) -> list[Fraction]:
+    return map_entries(lambda value: Fraction(*exact_ratio(value)), values)
 
 
 def _for_kernel(array: NDArray[Any]) -> NDArray[Any]:
