@@ -44,12 +44,12 @@ _HOMES = {
     "lobpcg": "api.lobpcg",
     "Report": "verification.report",
     "ReadWarning": "files.options",
-    "Witness": "api.verify",
+    "Witness": "api.witness",
     "WitnessReport": "verification.witness.verdict",
-    "check_witness": "api.verify",
+    "check_witness": "api.witness",
     "verify": "api.verify",
-    "witness": "api.verify",
-    "witness_relation": "api.verify",
+    "witness": "api.witness",
+    "witness_relation": "api.witness",
     "read_matrix": "files.read",
     "load": "files.stored",
     "save": "files.stored",
@@ -65,7 +65,8 @@ if TYPE_CHECKING:
     from fxsvd.api.svd import dense_svd, pinv, svd
     from fxsvd.api.svd_result import Svd
     from fxsvd.api.top_svd import top_svd
-    from fxsvd.api.verify import Witness, check_witness, verify, witness, witness_relation
+    from fxsvd.api.verify import verify
+    from fxsvd.api.witness import Witness, check_witness, witness, witness_relation
     from fxsvd.files.options import ReadWarning
     from fxsvd.files.read import read_matrix
     from fxsvd.files.stored import load, save

@@ -1,11 +1,8 @@
 """What the eigensolvers return."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import overload
 
-import numpy as np
-
+from fxsvd.api.decomposition import Decomposition
 from fxsvd.api.origin import Origin
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.encoding import digest_arrays
@@ -13,7 +10,7 @@ from fxsvd.numbers.fx import Fx
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Eig:
+class Eig(Decomposition):
     """Eigenpairs of a symmetric matrix, or of each in a stack. It acts as the tuple `w, v`.
 
     `Eig(values=, vectors=)` builds one from anything that `asarray` takes. Two results are equal
@@ -42,26 +39,8 @@ class Eig:
         for name in ("values", "vectors"):
             object.__setattr__(self, name, asarray(getattr(self, name)))
 
-    def __iter__(self) -> Iterator[FxArray]:
-        return iter((self.values, self.vectors))
-
-    @overload
-    def __getitem__(self, index: int) -> FxArray: ...
-    @overload
-    def __getitem__(self, index: slice) -> tuple[FxArray, ...]: ...
-    def __getitem__(self, index: int | slice) -> FxArray | tuple[FxArray, ...]:
-        return tuple(iter(self))[index]
-
-    def __len__(self) -> int:
-        return 2
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Eig):
-            return NotImplemented
-        return all(map(np.array_equal, self, other))
-
-    def __hash__(self) -> int:
-        return hash(self.digest())
+    def _arrays(self) -> tuple[FxArray, ...]:
+        return self.values, self.vectors
 
     def digest(self) -> str:
         """The SHA-256, in hex, of the values and vectors alone."""

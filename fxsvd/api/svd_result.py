@@ -1,12 +1,10 @@
 """What the SVD returns."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, overload
-
-import numpy as np
+from typing import Any, Literal
 
 from fxsvd.api.checks import choice
+from fxsvd.api.decomposition import Decomposition
 from fxsvd.api.origin import Origin
 from fxsvd.errors import FxValueError
 from fxsvd.numbers.array import FxArray, asarray
@@ -17,7 +15,7 @@ from fxsvd.solvers import derived
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Svd:
+class Svd(Decomposition):
     """Singular triples of a matrix, or of each in a stack. It acts as the tuple `u, s, vt`.
 
     `Svd(u=, sigma=, v=)` builds one from anything that `asarray` takes. Two results are equal when
@@ -63,26 +61,8 @@ class Svd:
         """The right vectors, as rows: (…, k, n)."""
         return self.v.mT
 
-    def __iter__(self) -> Iterator[FxArray]:
-        return iter((self.u, self.sigma, self.vt))
-
-    @overload
-    def __getitem__(self, index: int) -> FxArray: ...
-    @overload
-    def __getitem__(self, index: slice) -> tuple[FxArray, ...]: ...
-    def __getitem__(self, index: int | slice) -> FxArray | tuple[FxArray, ...]:
-        return tuple(iter(self))[index]
-
-    def __len__(self) -> int:
-        return 3
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Svd):
-            return NotImplemented
-        return all(map(np.array_equal, self, other))
-
-    def __hash__(self) -> int:
-        return hash(self.digest())
+    def _arrays(self) -> tuple[FxArray, ...]:
+        return self.u, self.sigma, self.vt
 
     def digest(self) -> str:
         """The SHA-256, in hex, of `u`, `sigma` and `v` alone."""
@@ -165,6 +145,7 @@ class Svd:
 
         Examples
         --------
+        >>> import numpy as np
         >>> Svd(u=np.eye(3), sigma=[4, 1, 0], v=np.eye(3)).rank()
         2
         """
@@ -188,6 +169,7 @@ class Svd:
 
         Examples
         --------
+        >>> import numpy as np
         >>> Svd(u=np.eye(3), sigma=[4, 4, 0], v=np.eye(3)).effective_rank()
         Fx('2')
         """

@@ -33,9 +33,9 @@ def claim_input(command: Command) -> Command:
 
 def read_claim(source: MatrixInput, stored: str) -> "tuple[object, Svd | Eig]":
     """The matrix, at the scale that the result records unless --scale is given, and the result."""
+    from fxsvd.api.claims import is_about_given
     from fxsvd.api.eig_result import Eig
     from fxsvd.api.svd_result import Svd
-    from fxsvd.api.verify import is_about_given
     from fxsvd.files.stored import load
 
     result = load(stored)

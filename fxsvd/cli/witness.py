@@ -59,8 +59,8 @@ def _export(
     tol: str | None,
     leading: bool,
 ) -> None:
-    from fxsvd.api.verify import witness as export
-    from fxsvd.api.verify import witness_relation
+    from fxsvd.api.witness import witness as export
+    from fxsvd.api.witness import witness_relation
     from fxsvd.files.atomic import atomic_write
     from fxsvd.verification.witness.prover import NoWitnessError
 
@@ -89,7 +89,7 @@ def _check(
     signs: bool,
     max_margin: str | None,
 ) -> None:
-    from fxsvd.api.verify import Witness, check_witness
+    from fxsvd.api.witness import Witness, check_witness
 
     given = Witness.from_bytes(path.read_bytes())
     matrix, result = read_claim(source, stored)

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import fxsvd
-from fxsvd.api.verify import _claim
+from fxsvd.api.claims import claim_of
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.verification.norms import norm_bound
@@ -63,4 +63,4 @@ def test_witness(make, build, exponent):
 
 def test_the_seed_binds_the_exponent(make):
     ints, result = integers(3, 3), make.triples(np.eye(3), 1)
-    assert len({_claim(DenseMatrix(ints, e), result).seed() for e in (-32, -33, -34)}) == 3
+    assert len({claim_of(DenseMatrix(ints, e), result).seed() for e in (-32, -33, -34)}) == 3

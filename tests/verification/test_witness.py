@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 
 import fxsvd
-from fxsvd.api.verify import _claim
+from fxsvd.api.claims import claim_of
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.numbers.export import galois_field
 from fxsvd.numbers.field import P
@@ -19,7 +19,7 @@ from fxsvd.verification.witness.relation import Statement
 
 
 def statement_of(a, result, proof):
-    claim = _claim(a, result)
+    claim = claim_of(a, result)
     return Statement(claim, claim.tolerance(None), proof)
 
 
@@ -105,7 +105,7 @@ def test_a_witness_serves_one_statement(make, examples):
 
 def test_the_seed_binds_every_constant_of_the_relation(examples):
     """A tolerance that could be tuned after the challenges were drawn would let a forger aim."""
-    claim = _claim(*examples["steep"][:2])
+    claim = claim_of(*examples["steep"][:2])
     tols = Fraction(1, 2**20), Fraction(1, 2**20) + Fraction(1, 2**110)
     first, second = (Statement(claim, claim.tolerance(tol), "mass") for tol in tols)
     assert first.seed() == second.seed() and first.limits != second.limits
@@ -320,3 +320,12 @@ def test_bad_arguments(examples, monkeypatch):
     monkeypatch.setattr(prover, "MAX_ELEMENTS", 100)
     with pytest.raises(FxValueError, match="above the limit"):
         fxsvd.witness(a, result)
+
+
+def test_witnesses_compare_by_what_is_stored(make):
+    a = make.gaussian(6, 5)
+    made = fxsvd.witness(a, make.triples(a, 2))
+    stored = fxsvd.Witness.from_bytes(made.to_bytes())
+    assert stored == made and len({stored, made}) == 1 and made != made.to_bytes()
+    changes = {"elements": made.elements ^ 1, "proof": "none", "version": 1}
+    assert all(replace(made, **{name: value}) != made for name, value in changes.items())

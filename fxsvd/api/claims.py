@@ -1,0 +1,107 @@
+"""The caller's matrix, result and options as the claim that every check is about."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+from fxsvd.api.eig_result import Eig
+from fxsvd.api.svd_result import Svd
+from fxsvd.api.symmetry import slack_bits, symmetric_dense, symmetric_sparse, symmetric_streamed
+from fxsvd.errors import FxTypeError, FxValueError
+from fxsvd.numbers.array import asarray
+from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.reals import exact_ratio
+from fxsvd.operators import forms
+from fxsvd.operators.base import Operator
+from fxsvd.operators.build import as_kept, as_operator
+from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.streamed import StreamedMatrix
+from fxsvd.profiles.registry import PROFILES
+from fxsvd.verification.claim import Claim
+from fxsvd.verification.dyadic import require_exact
+from fxsvd.verification.witness.relation import VERSIONS
+
+Number = float | Fraction | Decimal | Fx | str | None
+
+
+def exact_tolerance(tol: Number) -> Fraction | None:
+    if tol is None:
+        return None
+    exact = Fraction(*exact_ratio(tol))
+    if not 0 <= exact < 1:
+        raise FxValueError(f"tol is {tol}; give a number that is at least 0 and below 1")
+    return exact
+
+
+def is_about_given(result: Svd | Eig, version: int = VERSIONS[-1]) -> bool:
+    """Whether `result` is about its matrix as given, or else about that matrix on the grid.
+
+    `version` is that of its witness. The first was only ever made for a matrix on the grid.
+    """
+    if isinstance(result, Eig):
+        return False
+    if result.profile in PROFILES:
+        return PROFILES[result.profile].as_given
+    return version != VERSIONS[0]
+
+
+def _matrix(A: object, as_given: bool, whole: bool) -> Operator:
+    """The matrix that a result is about. Every check takes the caller's `A` through here.
+
+    With `whole`, a streamed matrix must be loaded. Otherwise it is if its budget allows.
+    """
+    matrix = forms.with_exact_products(as_kept(A)) if as_given else as_operator(A)
+    require_exact(matrix)
+    if isinstance(matrix, StreamedMatrix) and (whole or matrix.fits):
+        return matrix.loaded("a witness")
+    return matrix
+
+
+def check_type(result: object) -> None:
+    if not isinstance(result, Svd | Eig):
+        raise FxTypeError(
+            f"result is a {type(result).__name__}; pass an Svd or an Eig, such as "
+            "fxsvd.Svd(u=u, sigma=s, v=vt.T)"
+        )
+
+
+def claim_of(
+    A: object, result: Svd | Eig, whole: bool = False, version: int = VERSIONS[-1]
+) -> Claim:
+    check_type(result)
+    if len(values_shape := (result.sigma if isinstance(result, Svd) else result.values).shape) != 1:
+        raise FxValueError(
+            f"the result's values have shape {values_shape}; a witness is of one matrix, so take "
+            "a stack one at a time"
+        )
+    matrix, eigen = _matrix(A, is_about_given(result, version), whole), isinstance(result, Eig)
+    if isinstance(result, Eig):
+        values, u = asarray(result.values).scaled, asarray(result.vectors).scaled
+        v = u
+    else:
+        values, u, v = result.sigma.scaled, result.u.scaled, result.v.scaled
+    _check_shapes(matrix.shape, u.shape, values.shape, v.shape)
+    return Claim(_symmetric(matrix, slack_bits(A)) if eigen else matrix, u, values, v, eigen)
+
+
+def _check_shapes(
+    shape: tuple[int, int], u: tuple[int, ...], values: tuple[int, ...], v: tuple[int, ...]
+) -> None:
+    if (u, v) != ((shape[0], *values), (shape[1], *values)) or values[0] > min(shape):
+        raise FxValueError(
+            f"a result with {values[0]} values and vectors of shapes {u} and {v} cannot belong to "
+            f"a {shape[0]}×{shape[1]} matrix; pass the matrix that it was computed from"
+        )
+
+
+def _symmetric(matrix: Operator, bits: int) -> Operator:
+    """The matrix as the eigensolvers take it."""
+    if isinstance(matrix, StreamedMatrix):
+        return symmetric_streamed(matrix, bits)
+    if isinstance(matrix, DenseMatrix):
+        return DenseMatrix(symmetric_dense(matrix.scaled, bits), matrix.exponent)
+    if isinstance(matrix, SparseMatrix):
+        mended = symmetric_sparse(matrix, bits)
+        mended.exponent = matrix.exponent
+        return mended
+    return matrix
