@@ -3,14 +3,22 @@
 import numpy as np
 
 from fxsvd.errors import FxTypeError, FxValueError
-from fxsvd.exact.types import Ints
+from fxsvd.exact.types import BigInts, Ints
 from fxsvd.numbers import units
-from fxsvd.numbers.elementwise import apply, broadcast
+from fxsvd.numbers.elementwise import FEW_ENTRIES, apply, broadcast
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE
-from fxsvd.numbers.messages import decimal_text, located, position, range_error, shown
-from fxsvd.numbers.ratios import in_range, nearest_each
+from fxsvd.numbers.messages import (
+    decimal_text,
+    located,
+    position,
+    range_error,
+    result_overflow,
+    shown,
+)
+from fxsvd.numbers.power_estimates import UNSETTLED, estimated_powers
+from fxsvd.numbers.ratios import nearest_each
 
-# A power is formed exactly, so its cost grows with the exponent.
+# A power that is in doubt is formed exactly, at a cost that grows with the exponent.
 MAX_POWER = 1024
 # The entries whose exact powers are held at one time.
 _RUN = 1 << 12
@@ -31,17 +39,25 @@ def power(scaled: Ints, exponent: object) -> Ints:
         reciprocals = apply(units.divide, np.asarray(ONE), scaled)  # It refuses a zero.
         if count == -1:
             return reciprocals
-    flat, results = scaled.reshape(-1), np.zeros(scaled.size, object)
-    for start in range(0, flat.size, _RUN):
-        exact = flat[start : start + _RUN].astype(object) ** abs(count)
-        if count >= 0:
-            run = nearest_each(exact << FRACTION_BITS, ONE**count)
-        else:
-            run = nearest_each(np.sign(exact) * ONE ** (1 - count), np.abs(exact))
-        results[start : start + _RUN] = run
-        if np.abs(run).max() > LIMIT:  # It is refused below, so the rest need not be formed.
-            break
-    return in_range(results, scaled.shape, f"the value to the power {count}")
+    flat = scaled.reshape(-1)
+    estimated = flat.size > FEW_ENTRIES and count != 0
+    results = estimated_powers(flat, count) if estimated else np.full(flat.size, UNSETTLED)
+    unsettled = np.flatnonzero(results == UNSETTLED)
+    for start in range(0, len(unsettled), _RUN):
+        places = unsettled[start : start + _RUN]
+        run = _exact_powers(flat[places], count)
+        if (unfit := np.abs(run) > LIMIT).any():
+            error = result_overflow(f"the value to the power {count}", run[unfit][0])
+            raise located(error, position(places[unfit][0], scaled.shape))
+        results[places] = run
+    return results.reshape(scaled.shape)
+
+
+def _exact_powers(scaled: Ints, count: int) -> BigInts:
+    exact = scaled.astype(object) ** abs(count)
+    if count >= 0:
+        return nearest_each(exact << FRACTION_BITS, ONE**count)
+    return nearest_each(np.sign(exact) * ONE ** (1 - count), np.abs(exact))
 
 
 def ldexp(scaled: Ints, exponents: object) -> Ints:
