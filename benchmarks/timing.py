@@ -9,9 +9,11 @@ from threadpoolctl import threadpool_limits
 SETTLE_SECONDS = 0.2
 
 
-def best_time(function: Callable[[], object], seconds: float = 1.0) -> float:
+def best_time(
+    function: Callable[[], object], seconds: float = 1.0, settle: float = SETTLE_SECONDS
+) -> float:
     """The least time of the calls that fit in `seconds`, and of at least three."""
-    time.sleep(SETTLE_SECONDS)
+    time.sleep(settle)
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < seconds:
         start = time.perf_counter()
@@ -20,8 +22,10 @@ def best_time(function: Callable[[], object], seconds: float = 1.0) -> float:
     return min(times)
 
 
-def best_peer_time(function: Callable[[], object], seconds: float = 1.0) -> float:
+def best_peer_time(
+    function: Callable[[], object], seconds: float = 1.0, settle: float = SETTLE_SECONDS
+) -> float:
     """`best_time` with one BLAS thread or with all, whichever is better."""
     with threadpool_limits(1):
-        alone = best_time(function, seconds)
-    return min(alone, best_time(function, seconds))
+        alone = best_time(function, seconds, settle)
+    return min(alone, best_time(function, seconds, settle))
