@@ -12,7 +12,7 @@ from fxsvd.operators.types import MatrixLike
 from fxsvd.profiles.tru import wrapping
 from fxsvd.profiles.tru.iteration import tru_product
 from fxsvd.profiles.tru.products import column_dots, combine, sweep_columns
-from fxsvd.profiles.tru.series import EXP, LN, series
+from fxsvd.profiles.tru.series import exponentials, logarithms, series
 
 
 def add(a: ArrayLike, b: ArrayLike) -> Fx | FxArray:
@@ -194,7 +194,7 @@ def exp(a: ArrayLike) -> Fx | FxArray:
     >>> hex(tru.exp(1).raw)
     '0x2b7e15160'
     """
-    result: Fx | FxArray = wrapped(series(EXP, asarray(a).scaled)[()])
+    result: Fx | FxArray = wrapped(series(exponentials, asarray(a).scaled)[()])
     return result
 
 
@@ -221,7 +221,7 @@ def ln(a: ArrayLike) -> Fx | FxArray:
     >>> tru.ln(2).raw
     2977044472
     """
-    result: Fx | FxArray = wrapped(series(LN, asarray(a).scaled)[()])
+    result: Fx | FxArray = wrapped(series(logarithms, asarray(a).scaled)[()])
     return result
 
 
