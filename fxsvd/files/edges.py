@@ -4,6 +4,7 @@ The ids of an edge list name the nodes of one graph, so its matrix is square. Ra
 of ids for the rows and another for the columns.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -110,11 +111,13 @@ def _parse(layout: Layout, columns: list[int], note: Note) -> tuple[Ints, list[s
         return layout.remedy(line, column)
 
     remarks: list[str] = []
-    try:
-        numbers = rows.parse(columns, note=remarks.append).numbers
-    except FxFormatError:
-        pass  # Either an id is text, or the parse below meets the same fault and reports it.
-    else:
+    numbers = None
+    # No number begins with a letter, and `parse` is slow to find that out.
+    if not any(cell[:1].isalpha() for end in ends for cell in layout.cells(end)[:1]):
+        # Either an id is text, or the parse below meets the same fault and reports it.
+        with suppress(FxFormatError):
+            numbers = rows.parse(columns, note=remarks.append).numbers
+    if numbers is not None:
         ids = numbers[:, :2]
         fractions = (ids != np.floor(ids)).any(axis=1)
         if not fractions.any() and np.abs(ids).max() < _EXACT_INTEGERS:

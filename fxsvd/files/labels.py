@@ -43,15 +43,18 @@ def numbered_words(indices: Ints, words: list[str], loose: bool) -> tuple[NDArra
     used, places = numbered(indices)
     names = [words[index] for index in used.tolist()]
     keys = list(map(_folded, names)) if loose else names
-    spelling: dict[str, str] = {}
-    for key, name in sorted(zip(keys, names, strict=True)):
-        spelling.setdefault(key, name)
-    order = list(spelling)
-    if all(map(_INTEGER.fullmatch, order)):
-        order.sort(key=Decimal)  # `int` refuses very long numerals
-    place_of = {key: place for place, key in enumerate(order)}
-    distinct = np.array([spelling[key] for key in order], object)
-    return distinct, np.array([place_of[key] for key in keys])[places]
+    # Each sort is stable, so it breaks ties as the sorts before it did.
+    order = sorted(range(len(names)), key=names.__getitem__)
+    if loose:
+        order.sort(key=keys.__getitem__)
+    if all(map(_INTEGER.fullmatch, keys)):
+        order.sort(key=lambda at: Decimal(keys[at]))  # `int` refuses very long numerals
+    ranks = np.array(order)
+    ranked = np.array(keys, object)[ranks]
+    is_first = np.append(True, ranked[1:] != ranked[:-1])
+    numbers = np.empty(len(names), np.int64)
+    numbers[ranks] = np.cumsum(is_first) - 1
+    return np.array(names, object)[ranks[is_first]], numbers[places]
 
 
 def look_alikes(names: list[str]) -> tuple[int, int] | None:

@@ -6,10 +6,9 @@ passes over comments and empty rows, reads a spreadsheet's marks, and finds the 
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, groupby, islice
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from fxsvd.files import marks
 from fxsvd.files.marks import CELL_END
 from fxsvd.files.options import Note
 from fxsvd.files.records import COMMENT, Record, pieces, records
+from fxsvd.files.vocabulary import numbered_cells
 from fxsvd.numbers.messages import shown
 
 Floats = NDArray[np.float64]
@@ -69,9 +69,7 @@ class Rows:
         mark = "." if self.plain else self.mark or self._decimal_mark(numbers, remedy)
         if mark == "," and not self.mark:
             remarks.append("read commas as decimal marks")
-        # Each distinct text is kept once, however many rows hold it.
-        index_of: defaultdict[str, int] = defaultdict(count().__next__)
-        number_parts, text_parts = [np.empty((0, len(numbers)))], [np.empty(0, np.int64)]
+        number_parts, text_parts = [np.empty((0, len(numbers)))], []
         for line, piece in pieces(self.text, self.first_line):
             if mark == "." and (tidy := self._tidy(piece, numbers, texts)):
                 values, words = tidy
@@ -80,14 +78,15 @@ class Rows:
                 values = self._numbers(found, numbers, mark, remarks.append, remedy)
                 words = [record.cells[column] for record in found for column in texts]
             number_parts.append(values)
-            text_parts.append(np.fromiter(map(index_of.__getitem__, words), np.int64, len(words)))
+            text_parts.append(CELL_END.join([*words, ""]))
         for remark in dict.fromkeys(remarks):
             note(remark)
         values = np.concatenate(number_parts)
-        indices = np.concatenate(text_parts).reshape(len(values), len(texts))
+        # Each distinct text is kept once, however many rows hold it.
+        indices, distinct = numbered_cells("".join(text_parts))
         # Text is the same however it is padded, and whether an accent is stored with its letter.
-        words = [unicodedata.normalize("NFC", " ".join(word.split())) for word in index_of]
-        return Columns(values, indices, words)
+        words = [unicodedata.normalize("NFC", " ".join(word.split())) for word in distinct]
+        return Columns(values, indices.reshape(len(values), len(texts)), words)
 
     def refuse_where(self, bad: NDArray[np.bool_], cause: str) -> None:
         """Raise `cause` for the first parsed row that `bad` marks, if there is one."""
