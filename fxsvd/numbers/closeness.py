@@ -21,15 +21,21 @@ def is_close(a: Ints, b: Ints, rtol: object, atol: object) -> NDArray[np.bool_]:
     shape, a, b = a.shape, a.reshape(-1), b.reshape(-1)
     # The gap may need all 64 bits, and arithmetic mod 2^64 gives it.
     gaps = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
-    close = gaps <= min(math.floor(absolute), 2 * LIMIT)
-    if relative:
-        # A power of two below rtol settles most of the rest without Python's integers.
-        places = math.ceil(1 / relative).bit_length()
-        close |= gaps <= (np.abs(b) >> min(places, 63)).view(np.uint64)
+    whole = min(math.floor(absolute), 2 * LIMIT)
+    close = gaps <= whole
+    if not relative:
+        return close.reshape(shape)
+    # The powers of two on either side of rtol settle most of the rest without Python's integers.
+    sizes = np.abs(b).view(np.uint64)
+    close |= gaps <= sizes >> min(math.ceil(1 / relative).bit_length(), 63)
+    doubtful = ~close
+    if relative <= 1:
+        doubtful &= (
+            gaps - whole <= (sizes >> min(math.floor(1 / relative).bit_length() - 1, 63)) + 1
+        )
     common = relative.denominator * absolute.denominator
-    far = ~close
-    allowed = np.abs(b[far]).astype(object) * int(relative * common) + int(absolute * common)
-    close[far] = gaps[far].astype(object) * common <= allowed
+    allowed = sizes[doubtful].astype(object) * int(relative * common) + int(absolute * common)
+    close[doubtful] = gaps[doubtful].astype(object) * common <= allowed
     return close.reshape(shape)
 
 

@@ -1,5 +1,6 @@
 """The operations of `units`, entry by entry over arrays that broadcast."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,20 +15,39 @@ from fxsvd.numbers.field import LIMIT
 from fxsvd.numbers.gather import map_entries
 from fxsvd.numbers.messages import located, position
 
-# Up to this many entries, Python's integers do the work and numba is not loaded.
+# Up to this many entries, Python's integers may do the work, so that numba is not loaded.
 FEW_ENTRIES = 256
+# What it costs to call a kernel, and to load numba, counted in sums of two entries in Python.
+_CALL_WORK, _LOADING_WORK = 32, 1_000_000
 # Rough nanoseconds for one entry.
 _COSTS = {"add": 1, "subtract": 1, "multiply": 1, "divide": 2, "sqrt": 2, "exp": 20, "ln": 20}
+
+_work_in_python = 0
+
+
+def worth_a_kernel(entries: int, cost: int = 1) -> bool:
+    """Whether compiled code should take this job, in which an entry costs as much as `cost` sums.
+
+    Small jobs stay in Python until numba is loaded, or they have taken as long as loading it would.
+    """
+    global _work_in_python
+    if entries <= FEW_ENTRIES:
+        if entries * cost <= _CALL_WORK:
+            return False
+        _work_in_python += entries * cost
+        if _work_in_python < _LOADING_WORK and "numba" not in sys.modules:
+            return False
+    return current_backend().elementwise is not None
 
 
 def apply(operation: Callable[..., int], *operands: Ints) -> Ints:
     """`operation` of the operands' matching entries; it has a kernel of the same name."""
     operands = broadcast(*operands)
-    shape = operands[0].shape
-    if operands[0].size <= FEW_ENTRIES or (kernels := current_backend().elementwise) is None:
+    shape, name = operands[0].shape, operation.__name__
+    if not worth_a_kernel(operands[0].size, _COSTS[name]):
         return np.array(map_entries(operation, *operands), np.int64).reshape(shape)
-    name = operation.__name__
-    result, unsettled = run_kernel(getattr(kernels, name), _COSTS[name], np.int64, *operands)
+    kernel = getattr(current_backend().elementwise, name)
+    result, unsettled = run_kernel(kernel, _COSTS[name], np.int64, *operands)
     # What a kernel leaves unsettled, the definition settles or explains.
     for at in np.flatnonzero(result < -LIMIT) if any(unsettled) else ():
         try:

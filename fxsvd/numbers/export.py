@@ -64,4 +64,4 @@ def from_field(array: Any) -> Ints:
         raise FxTypeError(
             f"expected a galois array over GF({P}), not {found}; use from_raw for plain residues"
         )
-    return from_raw(array.view(np.ndarray))
+    return from_raw(array.view(np.ndarray).astype(np.uint64))

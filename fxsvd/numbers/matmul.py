@@ -1,21 +1,24 @@
 """Matrix products: an exact sum of exact products, rounded once."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from fxsvd.errors import FxValueError
+from fxsvd.errors import FxError, FxValueError
 from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.products import exact_product, sparse_multiplier, width_of
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide, carry
+from fxsvd.numbers.elementwise import FEW_ENTRIES, worth_a_kernel
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE, out_of_range
 from fxsvd.numbers.gather import map_entries
 from fxsvd.numbers.messages import located, position, range_error
+from fxsvd.numbers.small_products import are_small, small_products
 from fxsvd.numbers.sparse_operand import is_sparse, scaled_entries, scaled_operand
 from fxsvd.numbers.units import nearest
 
-# Up to this many multiplications, Python's integers do the work and numba is not loaded.
+# Up to this many multiplications, Python's integers may do the work, so that numba is not loaded.
 FEW_PRODUCTS = 1024
 _UNFIT = LIMIT + 1
 # `round_words` needs two spare bits in a word, and a word can be shifted up by ten without a carry.
@@ -48,7 +51,12 @@ def _dense_matmul(a: Ints, b: Ints) -> Ints:
     if a.size == 0 or b.size == 0:
         return np.zeros(shape, np.int64)
     if right.ndim == 2:
-        product = _product(left.reshape(-1, left.shape[-1]), right)
+        left, stack = left.reshape(-1, left.shape[-1]), ()
+    work = math.prod(shape) * left.shape[-1] * FEW_ENTRIES // FEW_PRODUCTS
+    if worth_a_kernel(work) and are_small(left, right):
+        product = small_products(left, right, stack)
+    elif right.ndim == 2:
+        product = _product(left, right)
     else:
         left, right = (np.broadcast_to(x, stack + x.shape[-2:]) for x in (left, right))
         product = np.array([_product(left[at], right[at]) for at in np.ndindex(stack)])
@@ -64,11 +72,13 @@ def _times_sparse(a: Ints, matrix: Any) -> Ints:
     if a.size == 0 or length == 0:
         return np.zeros(shape, np.int64)
     # Each row of `a` goes through the compressed rows of the transpose.
-    places, entries = scaled_entries(matrix)
-    rows, columns = np.divmod(places, length)
-    order = np.argsort(columns, kind="stable")
-    starts = np.searchsorted(columns[order], np.arange(length + 1))
-    transpose = sparse_multiplier(starts, rows[order], entries[order], width_of(entries), 0)
+    try:
+        places, entries = scaled_entries(matrix.T)
+    except FxError:
+        scaled_entries(matrix)  # This names the position as the caller has it.
+        raise
+    starts = np.searchsorted(places, np.arange(length + 1) * depth)
+    transpose = sparse_multiplier(starts, places % depth, entries, width_of(entries), 0)
     sums = transpose.product(for_kernel(a.reshape(-1, depth)), width_of(a))
     return checked(round_words(sums.words, FRACTION_BITS).reshape(shape), "the product")
 

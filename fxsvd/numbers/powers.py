@@ -5,7 +5,7 @@ import numpy as np
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.exact.types import BigInts, Ints
 from fxsvd.numbers import units
-from fxsvd.numbers.elementwise import FEW_ENTRIES, apply, broadcast
+from fxsvd.numbers.elementwise import apply, broadcast, worth_a_kernel
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT, ONE
 from fxsvd.numbers.messages import (
     decimal_text,
@@ -40,7 +40,7 @@ def power(scaled: Ints, exponent: object) -> Ints:
         if count == -1:
             return reciprocals
     flat = scaled.reshape(-1)
-    estimated = flat.size > FEW_ENTRIES and count != 0
+    estimated = count != 0 and worth_a_kernel(flat.size)
     results = estimated_powers(flat, count) if estimated else np.full(flat.size, UNSETTLED)
     unsettled = np.flatnonzero(results == UNSETTLED)
     for start in range(0, len(unsettled), _RUN):

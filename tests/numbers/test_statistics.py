@@ -115,3 +115,13 @@ def test_exp_and_ln_give_the_crates_bits(shared):
     x, exp, ln = np.array([[int(word, 16) for word in line.split()] for line in lines], object).T
     assert tru.exp(FxArray.from_raw(x)).raw.tolist() == exp.tolist()
     assert tru.ln(FxArray.from_raw(x)).raw.tolist() == ln.tolist()
+
+
+@pytest.mark.parametrize("rtol", [2**-20, 1e-5, 0.3, 1, 1.5])
+@pytest.mark.parametrize("atol", [0, 1e-8, 0.75 / ONE])
+def test_closeness_is_exact_at_its_edge(rtol, atol):
+    b = np.arange(-500, 500) ** 5
+    allowed = [int(Fraction(atol) * ONE + Fraction(rtol) * abs(x)) for x in b.tolist()]
+    for beyond in (0, 1):
+        a = FxArray.from_scaled(b + allowed + beyond)
+        assert (np.isclose(a, FxArray.from_scaled(b), rtol, atol) == (not beyond)).all()
