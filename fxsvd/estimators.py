@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fxsvd.api.samples import Axes, Samples
+from fxsvd.api.samples import Axes, Samples, to_nearest
 from fxsvd.errors import FxImportError, FxValueError
 from fxsvd.solvers.moments import Floats, Moments
 
@@ -55,6 +55,7 @@ class TruncatedSVD(decomposition.TruncatedSVD):  # type: ignore[misc]
         """`fit(X).transform(X)`, bit for bit."""
         return self._fit_scores(X)
 
+    @to_nearest
     def _fit_scores(self, X: Any) -> Floats:
         self._validate_params()
         samples, dtype = _validated(self, X, reset=True)
@@ -67,12 +68,14 @@ class TruncatedSVD(decomposition.TruncatedSVD):  # type: ignore[misc]
         _describe(self, axes, Moments.of_dense(scores).spreads(), samples, m)
         return scores.astype(dtype, copy=False)
 
+    @to_nearest
     def transform(self, X: Any) -> Floats:
         """X @ components_.T, from exact sums."""
         check_is_fitted(self)
         samples, dtype = _validated(self, X, reset=False)
         return samples.times(self.components_).astype(dtype, copy=False)
 
+    @to_nearest
     def inverse_transform(self, X: Any) -> Floats:
         """X @ components_, from exact sums."""
         scores = _scores(self, X)
@@ -109,10 +112,12 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         self._fit_samples(X)
         return self
 
+    @to_nearest
     def fit_transform(self, X: Any, y: object = None) -> Floats:
         """`fit(X).transform(X)`, bit for bit."""
         return self._project(*self._fit_samples(X))
 
+    @to_nearest
     def _fit_samples(self, X: Any) -> tuple[Samples, type]:
         self._validate_params()
         samples, dtype = _validated(self, X, reset=True, ensure_min_samples=2)
@@ -144,6 +149,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
             )
         return count
 
+    @to_nearest
     def transform(self, X: Any) -> Floats:
         """(X − mean_) @ components_.T, from exact sums, and whitened if that is asked for."""
         check_is_fitted(self)
@@ -155,6 +161,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
             scores /= self._deviations()
         return scores.astype(dtype, copy=False)
 
+    @to_nearest
     def inverse_transform(self, X: Any) -> Floats:
         """X @ components_ + mean_, from exact sums, with any whitening undone first."""
         scores = _scores(self, X)

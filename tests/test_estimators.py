@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from fxsvd import FxValueError
 from fxsvd import estimators as module
 from fxsvd.estimators import PCA, TruncatedSVD
+from fxsvd.exact.native import rounding_mode
 
 RNG = np.random.default_rng(0)
 DENSE = RNG.normal(size=(60, 9)) * np.arange(1, 10) + 3
@@ -80,6 +81,27 @@ def test_no_bit_depends_on_layout_back_end_or_neighbours(kind, monkeypatch):
     assert bits(np.asfortranarray(X)) == expected
     monkeypatch.setenv("FXSVD_BACKEND", "reference")
     assert bits(X) == expected
+
+
+@pytest.mark.parametrize("mode", ["UPWARD", "DOWNWARD", "TOWARD_ZERO"])
+@pytest.mark.parametrize("estimator", [TruncatedSVD(3), PCA(3, whiten=True)], ids=repr)
+def test_no_bit_depends_on_the_rounding_mode(estimator, mode):
+    # The long table is projected in several bands, which threads share.
+    tables = DENSE, DENSE.astype(np.float32), SPARSE, np.tile(DENSE, (600, 1))
+
+    def bits(X):
+        scores = estimator.fit_transform(X)
+        outputs = scores, estimator.transform(X), estimator.inverse_transform(scores)
+        return [np.asarray(output).tobytes() for output in (*outputs, *fitted(estimator).values())]
+
+    expected = list(map(bits, tables))
+    rounding_mode.set_rounding_mode(getattr(rounding_mode, mode))
+    try:
+        found = list(map(bits, tables))
+        assert rounding_mode.rounding_mode() == getattr(rounding_mode, mode)
+    finally:
+        rounding_mode.set_rounding_mode(rounding_mode.NEAREST)
+    assert found == expected
 
 
 def test_a_huge_constant_column_hides_nothing():

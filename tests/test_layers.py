@@ -75,7 +75,8 @@ def test_only_the_back_end_reaches_compiled_code():
         if any(name.startswith("fxsvd.exact.native") for name in imported)
     }
     outside = {module for module in users if not module.startswith("fxsvd.exact.native")}
-    assert outside == {"fxsvd.exact.backend", "fxsvd.profiles.tru.tiles"}
+    # The estimators' floats need the rounding mode set on either back end.
+    assert outside == {"fxsvd.exact.backend", "fxsvd.profiles.tru.tiles", "fxsvd.api.samples"}
 
 
 def test_solvers_do_not_know_where_data_lives():

@@ -1,17 +1,21 @@
 """A table of samples, and the two things that an estimator does with one (specs/derived.md).
 
 Every sum is one of integers. Floats meet only in single IEEE 754 operations, entry by entry, which
-every machine rounds alike.
+every machine rounds alike under `to_nearest`.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial, wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from fxsvd.api.svd import svd
-from fxsvd.exact.products import exact_product
+from fxsvd.exact.factor import Factor
+from fxsvd.exact.native.rounding_mode import map_rounding_to_nearest, rounding_to_nearest
+from fxsvd.exact.panel_interface import PANEL_BITS
+from fxsvd.exact.products import dense_multiplier
 from fxsvd.exact.types import Ints
 from fxsvd.exact.wide import WORD_BITS, WORD_MASK, Wide
 from fxsvd.numbers.field import FRACTION_BITS, ONE
@@ -29,8 +33,11 @@ from fxsvd.solvers.signs import column_signs
 # The matrix is scaled to a Frobenius norm of about 2^this. A unit is then 2^-46 of that norm, which
 # is the solver's own precision, whatever the scale of the data.
 NORM_BITS = 14
-# The entries of a dense table that are projected at one time.
-_BAND_ENTRIES = 1 << 20
+# A dense table is projected in bands that stay in the cache, but have enough rows to fill tiles.
+_BAND_ENTRIES, _LEAST_BAND = 1 << 17, 128
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class Axes(NamedTuple):
@@ -86,13 +93,31 @@ class Samples:
             product = _floats(self._kept.exact.exact_times(ints.T), self._kept.exponent + exponents)
             return product if mean is None else product - Samples(mean[None]).times(rows)
         m, n = self.table.shape
-        product, step = np.empty((m, len(rows))), max(_BAND_ENTRIES // max(n, 1), 64)
-        for start in range(0, m, step):
-            band = self.table[start : start + step]
-            samples, own = _kept_rows(band if mean is None else band - mean)
-            exact = exact_product(samples, ints.T)
-            product[start : start + step] = _floats(exact, own[:, None] + exponents)
+        product = np.empty((m, len(rows)))
+        if product.size == 0:
+            return product
+        multiplier = dense_multiplier(Factor.of(ints.T, PANEL_BITS), reused=True)
+        step = max(_BAND_ENTRIES // max(n, len(rows)), _LEAST_BAND)
+
+        def project(first: int, last: int) -> None:
+            for start in range(first, last, step):
+                band = self.table[start : start + step]
+                samples, own = _kept_rows(band if mean is None else band - mean)
+                exact = multiplier.product(samples, PANEL_BITS)
+                product[start : start + step] = _floats(exact, own[:, None] + exponents)
+
+        map_rounding_to_nearest(project, m, m * n * (1 + len(rows) / 8), step)
         return product
+
+
+def to_nearest(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`method`, with floats rounded to nearest whatever mode its caller has set."""
+
+    @wraps(method)
+    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        return rounding_to_nearest(partial(method, *arguments, **options))
+
+    return run
 
 
 def _kept(table: Any) -> KeptMatrix:
@@ -122,4 +147,4 @@ def _floats(exact: Wide, exponents: Ints) -> Floats:
     for word in (top & WORD_MASK, *reversed(lower)):
         total *= 1 << WORD_BITS
         total += word
-    return np.asarray(np.ldexp(total, exponents.astype(np.intc)))
+    return np.asarray(np.ldexp(total, exponents.astype(np.intc), out=total))
