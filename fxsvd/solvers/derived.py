@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from fxsvd.errors import FxError, FxPrecisionError, FxValueError
-from fxsvd.exact.factor import for_kernel
+from fxsvd.exact.factor import Factor, for_kernel
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.panel_interface import PANEL_BITS
-from fxsvd.exact.products import exact_product
+from fxsvd.exact.products import dense_multiplier, width_of
 from fxsvd.exact.scalar import (
     bit_length,
     narrow,
@@ -40,8 +40,10 @@ from fxsvd.numbers.units import nearest
 
 RECIPROCAL_BITS = 96
 ENTROPY_BITS = 64
-# The entries of a product that are held in wide form at one time.
-_BAND = 1 << 18
+# A product is held in wide form a band at a time, which stays in the cache but fills the tiles.
+_BAND, _LEAST_ROWS = 1 << 15, 24
+# Rough nanoseconds to add up and round one entry of it.
+_ROUNDING_COST = 10
 # A refusal names the scale that gives the largest scaled σ this many bits, which is about 2^20.
 _AMPLE_BITS = 52
 
@@ -216,13 +218,18 @@ def _weighted_product(a: Ints, weights: BigInts, b: Ints, shift: int) -> Ints:
         return result
     # The shorter factor takes the weights, and is multiplied one 52-bit word at a time.
     factors = Wide.from_ints((b.astype(object) * weights).T).words
-    rows = max(_BAND // len(b), 256)
-    for start in range(0, len(a), rows):
-        total = exact_product(a[start : start + rows], factors[-1])
-        for factor in factors[-2::-1]:
-            raised = Wide(np.insert(total.words, 0, 0, axis=0))
-            total = raised + exact_product(a[start : start + rows], factor)
-        result[start : start + rows] = round_words(total.words, shift)
+    *lower, top = (dense_multiplier(Factor.of(x, width_of(x)), reused=True) for x in factors)
+    rows, width = max(_BAND // len(b), _LEAST_ROWS), width_of(a)
+
+    def fill(first: int, last: int) -> None:
+        for start in range(first, last, rows):
+            band = for_kernel(a[start : start + rows])
+            total = top.product(band, width)
+            for word in reversed(lower):
+                total = Wide(np.insert(total.words, 0, 0, axis=0)) + word.product(band, width)
+            result[start : start + rows] = round_words(total.words, shift)
+
+    map_ranges(fill, len(a), result.size * (_ROUNDING_COST + len(weights) / 4), rows)
     return result
 
 
