@@ -22,14 +22,12 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
-from numba.extending import overload
 
-from fxsvd.exact.native import lines, scalar
+from fxsvd.exact.native import callees, lines, lowering, pipeline, scalar, stand_ins
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels check their own divisors, and numba's check would keep loops from being vectorized.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_BEHIND_EVERY_KERNEL = (callees, lines, lowering, pipeline, scalar, stand_ins)
 _CONSTANT_TYPES = (int, float, str, bytes, type, Enum, np.generic, np.dtype)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # So many hex digits of a hash go into a file's name, which Windows needs to be short.
@@ -42,13 +40,15 @@ _registering = threading.Lock()
 
 def compile_kernel(function: Function) -> Function:
     """`function` compiled on its first call, with the plain functions above it that it names."""
-    modules = {scalar.__name__, lines.__name__, __name__}
+    modules = {__name__, *(module.__name__ for module in _BEHIND_EVERY_KERNEL)}
     with _registering:
         _register_helpers(function, modules, set())
     # numba files code under the function's name, and notices edits to the kernel's own file alone.
     # A name that carries a hash of all that the kernel is made from notices every change.
     function.__qualname__ = f"{function.__name__}_{_stamp(modules)}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=pipeline.Pipeline, **pipeline.OPTIONS)(
+        function
+    )
     with contextlib.suppress(RuntimeError):  # No folder is writable.
         dispatcher._cache = _KernelCache(function)  # In place of `enable_caching`.
     return cast(Function, dispatcher)
@@ -87,12 +87,7 @@ def _register_helpers(function: Any, modules: set[str], seen: set[Any]) -> None:
         _register_helpers(form, modules, seen)
         if isinstance(value, FunctionType) and value not in _registered:
             _registered.add(value)
-            overload(value, jit_options=_OPTIONS, strict=False)(_always(form))
-
-
-def _always(form: Any) -> Any:
-    """What `overload` takes for a function that has one form for all types."""
-    return lambda *arguments, **options: form
+            callees.define_callee(value, form)
 
 
 def _global_names(code: CodeType) -> Iterator[str]:

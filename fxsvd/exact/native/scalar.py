@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import lower_builtin, models, overload, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from fxsvd.exact import scalar
+from fxsvd.exact.native.callees import define_callee
 from fxsvd.exact.scalar import bit_length, narrow, wide, wide_product, wide_quotient
 
 I64, I128 = ir.IntType(64), ir.IntType(128)
@@ -113,9 +114,9 @@ def _scratch(shape: Any) -> Any:
     return np.zeros(shape, dtype=np.int64)
 
 
-overload(scalar.wide_quotient, strict=False)(lambda dividend, divisor: _wide_quotient)
-overload(scalar.wide_root, strict=False)(lambda value: _wide_root)
-overload(scalar.scratch, strict=False)(lambda shape: _scratch)
+define_callee(scalar.wide_quotient, _wide_quotient)
+define_callee(scalar.wide_root, _wide_root)
+define_callee(scalar.scratch, _scratch)
 
 COMPILED_FORMS = {wide, wide_product, narrow, bit_length, wide_quotient, scalar.wide_root}
 COMPILED_FORMS |= {scalar.scratch}
