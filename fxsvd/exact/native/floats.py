@@ -26,7 +26,6 @@ ROW_BYTES = PANEL_LANES * FLOAT_BYTES
 # other targets need two or more, so they reach that many sums with fewer rows.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 TILE_ROWS = 8 if "+avx512f" in _FEATURES else 4
-TILE_BYTES = TILE_ROWS * ROW_BYTES
 
 Row: TypeAlias = Any
 Tile: TypeAlias = Any

@@ -61,10 +61,11 @@ LEAST_WEIGHT_EXPONENT = -200
 
 def _powers_of_two(places: Ints) -> Floats:
     """One for each lane. With no places they are all 1."""
-    powers = np.ones(PANEL_LANES)
-    for lane in range(len(places)):
-        size = float(1 << abs(places[lane]))
-        powers[lane] = size if places[lane] >= 0 else 1 / size
+    powers = np.empty(PANEL_LANES)
+    for lane in range(PANEL_LANES):
+        place = places[lane] if lane < len(places) else 0
+        size = float(1 << abs(place))
+        powers[lane] = size if place >= 0 else 1 / size
     return powers
 
 
@@ -110,8 +111,8 @@ def combine_rows(
     # One row is spare, so that the others can each be a cache line.
     work = np.empty(len(out) * LEAD // FLOAT_BYTES + coefficients.size + PANEL_LANES)
     skip = (-as_int(work.ctypes.data) & ROW_BYTES - 1) // FLOAT_BYTES
-    for i, coefficient in enumerate(coefficients.ravel()):
-        work[skip + i] = coefficient
+    for i in range(coefficients.size):
+        work[skip + i] = coefficients.flat[i]
     weights = as_int(work.ctypes.data) + skip * FLOAT_BYTES
     sums, source = weights + coefficients.size * FLOAT_BYTES, as_int(basis.ctypes.data)
     across, down, depth = as_int(FLOAT_BYTES), as_int(ROW_BYTES), as_int(PANEL_LANES)

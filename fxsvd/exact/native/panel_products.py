@@ -175,16 +175,18 @@ def _dense_gram(
     lead = BAND_ROWS * stride if entries.size > CACHED_ENTRIES else 0
     for first in range(start, stop, BAND_ROWS):
         band, rows = as_int(entries.ctypes.data) + first * stride, min(BAND_ROWS, stop - first)
-        work[skip + length * PANEL_LANES :] = 0
+        for row in range(BAND_ROWS):
+            store(image + row * ROW_BYTES, row_of(0.0))
         _add_band(image, rows, band, stride, across, length, vectors, half, unit, as_int(0))
         _add_band(out, length, band, across, stride, rows, image, later_half, later_unit, lead)
-    return work[skip : skip + length * PANEL_LANES].reshape(length, PANEL_LANES)
+    return work[skip : skip + length * PANEL_LANES]
 
 
 def dense_gram(entries: Floats, x: Floats, first: Scaling, second: Scaling) -> Floats:
     task = partial(_dense_gram, entries, x, (*_as_floats(first), *_as_floats(second)))
     cost = 2 * DENSE_COST * entries.size
-    return _total(map_rounding_to_nearest(task, len(entries), cost, PANEL_LANES))
+    parts = map_rounding_to_nearest(task, len(entries), cost, PANEL_LANES)
+    return _total([part.reshape(x.shape) for part in parts])
 
 
 @compile_kernel

@@ -10,7 +10,6 @@ from fxsvd.exact.native.compiler import compiled_form
 from fxsvd.exact.native.floats import (
     FLOAT_BYTES,
     ROW_BYTES,
-    TILE_BYTES,
     TILE_ROWS,
     fma,
     load_entries,
@@ -28,12 +27,21 @@ from fxsvd.exact.types import Ints
 UNIT, ROTATION_UNIT = 2.0**REFLECTION_BITS, 2.0**PANEL_BITS
 
 
+def _as_floats(ints: Ints, offset: float, scale: float) -> Floats:
+    """(ints + offset)·scale."""
+    floats = np.empty(len(ints))
+    for i in range(len(ints)):
+        floats[i] = (ints[i] + offset) * scale
+    return floats
+
+
 @compiled_form("fxsvd.exact.panel_transforms.row_sum")
 def row_sum(basis: Floats, first: int, v: Ints) -> Ints:
     length, start = len(v), first // TILE_ROWS * TILE_ROWS
-    odd, sums = v + 0.5, np.zeros(len(basis) * PANEL_LANES + TILE_BYTES // FLOAT_BYTES)
+    odd, sums = _as_floats(v, 0.5, 1.0), np.empty(len(basis) * PANEL_LANES, np.int64)
+    tile = np.empty((TILE_ROWS, PANEL_LANES))
     origin = tile_of(row_of(ORIGIN * UNIT))
-    spare = as_int(sums.ctypes.data) + len(basis) * ROW_BYTES
+    spare = as_int(tile.ctypes.data)
     for p in range(len(basis)):
         total, rows = origin, as_int(basis.ctypes.data) + p * basis.strides[0]
         for i in range(start, length, TILE_ROWS):
@@ -43,16 +51,18 @@ def row_sum(basis: Floats, first: int, v: Ints) -> Ints:
         row = load_row(spare)
         for r in range(1, TILE_ROWS):
             row = row + load_row(spare + r * ROW_BYTES)
-        store(sums.ctypes.data + p * ROW_BYTES, row * row_of(1 / UNIT))
+        store(spare, row * row_of(1 / UNIT))
+        for lane in range(PANEL_LANES):
+            sums[p * PANEL_LANES + lane] = tile[0, lane]
     keep_alive(odd)
-    return sums[: len(basis) * PANEL_LANES].astype(np.int64)
+    return sums
 
 
 @compiled_form("fxsvd.exact.panel_transforms.subtract_outer")
 def subtract_outer(basis: Floats, first: int, v: Ints, q: Ints, symmetric: bool) -> None:
     length, start = len(v), first // TILE_ROWS * TILE_ROWS
     # Scaling by the unit is exact, so the sums can stay in the basis's own units.
-    odd, negated = (v + 0.5) / UNIT, -q.astype(np.float64)
+    odd, negated = _as_floats(v, 0.5, 1 / UNIT), _as_floats(q, 0.0, -1.0)
     origin, skipped = tile_of(row_of(ORIGIN)), length - len(q)
     for p in range(len(basis)):
         rows = as_int(basis.ctypes.data) + p * basis.strides[0]

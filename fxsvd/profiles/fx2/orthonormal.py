@@ -59,7 +59,8 @@ def subtract(basis: Floats, places: Ints, panels: Floats, out: Floats) -> tuple[
     projection of the lane, and so is short enough for the arithmetic.
     """
     overlaps = inner(basis, panels, places)
-    coefficients = overlaps * -(1 << 2 * (PANEL_BITS - UNIT_BITS))
+    coefficients = np.empty(overlaps.shape, np.int64)
+    _as_coefficients(overlaps, coefficients)
     return overlaps, combine(basis, coefficients, places[:0], panels, out)
 
 
@@ -96,13 +97,13 @@ def _one_pass(
         _to_full_length(squares, places)
     if len(recent):
         overlaps, left = subtract(recent, places, work, out)
-        work, squares, largest = out, left[0], largest_magnitude(overlaps.ravel())
+        work, squares, largest = out, left[0], largest_magnitude(overlaps)
     if len(locked):
         along, left = subtract(locked, places[:0] if len(recent) else places, work, out)
-        work, squares, largest = out, left[0], max(largest, largest_magnitude(along.ravel()))
+        work, squares, largest = out, left[0], max(largest, largest_magnitude(along))
     if cleaned:
         dirty = basis[len(basis) - cleaned :]
-        largest = largest_magnitude(subtract(basis[:first], places[:0], dirty, dirty)[0].ravel())
+        largest = largest_magnitude(subtract(basis[:first], places[:0], dirty, dirty)[0])
         # What the recent panels leave grows too, by as much as the images shrink along the run.
         squares = subtract(recent, places[:0], out, out)[1][0]
     _to_full_length(squares, later)
@@ -195,6 +196,13 @@ class Orthonormalizer:
 
 
 @kernel
+def _as_coefficients(overlaps: Cells, coefficients: Cells) -> None:
+    """The multiples of unit vectors that cancel these overlaps with them."""
+    for i in range(overlaps.size):
+        coefficients.flat[i] = overlaps.flat[i] * -(1 << 2 * (PANEL_BITS - UNIT_BITS))
+
+
+@kernel
 def _to_full_length(squares: Cells, places: Cells) -> None:
     """The places by which to scale each lane that is not zero, to just under 2^PANEL_BITS."""
     for lane in range(PANEL_LANES):
@@ -224,7 +232,7 @@ def least_pivot(triangle: Cells) -> int:
 @kernel
 def largest_magnitude(values: Cells) -> int:
     largest = 0
-    for value in values:
+    for value in values.flat:
         largest = max(largest, abs(value))
     return largest
 
