@@ -9,12 +9,14 @@ import click
 
 import fxsvd
 from fxsvd.cli.eig import eig
+from fxsvd.cli.progress import say_compiling
 from fxsvd.cli.status import Exit, Failure, say
 from fxsvd.cli.svd import svd
 from fxsvd.cli.vectors import vectors
 from fxsvd.cli.verify import verify
 from fxsvd.cli.witness import witness
 from fxsvd.errors import ConvergenceError, FxDeviceError, FxError
+from fxsvd.exact.compiling import before_first_compile
 
 _WRONG_PATH = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG)
 
@@ -33,7 +35,8 @@ def commands() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
-        code = commands.main(arguments, "fxsvd", standalone_mode=False)
+        with before_first_compile(say_compiling):
+            code = commands.main(arguments, "fxsvd", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         code = Exit.BAD_INPUT

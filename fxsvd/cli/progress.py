@@ -1,4 +1,4 @@
-"""The progress bar and the per-iteration trace."""
+"""The progress bar, the per-iteration trace, and the notice that kernels are being compiled."""
 
 import sys
 from contextlib import ExitStack
@@ -6,8 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fxsvd.cli.status import say
+
 if TYPE_CHECKING:
     from fxsvd.solvers.progress import Progress
+
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def say_compiling(kept: bool) -> None:
+    """Explain the wait to someone at a terminal. `kept` is whether a cache will spare the next."""
+    if sys.stderr.isatty():
+        # A bar may be on this line, and will draw itself again on the next.
+        click.echo(_CLEAR_LINE, nl=False, err=True)
+        outlook = "this happens once for each kind of job"
+        if not kept:
+            outlook = "every run will do so until you set NUMBA_CACHE_DIR to a writable folder"
+        say("note", f"compiling for this machine; {outlook}")
 
 
 class ProgressDisplay(ExitStack):

@@ -20,9 +20,10 @@ from typing import Any, TypeVar, cast
 import llvmlite
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.serialize import dumps
 
+from fxsvd.exact.compiling import announce_compile
 from fxsvd.exact.native import callees, lines, lowering, pipeline, scalar, stand_ins
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -49,8 +50,10 @@ def compile_kernel(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, pipeline_class=pipeline.Pipeline, **pipeline.OPTIONS)(
         function
     )
-    with contextlib.suppress(RuntimeError):  # No folder is writable.
+    try:
         dispatcher._cache = _KernelCache(function)  # In place of `enable_caching`.
+    except RuntimeError:  # No folder is writable.
+        dispatcher._cache = _NoCache()
     return cast(Function, dispatcher)
 
 
@@ -164,6 +167,17 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base)
 
+    def load_overload(self, signature: object, target: object) -> Any:
+        compiled = super().load_overload(signature, target)
+        if compiled is None:
+            announce_compile(kept=True)
+        return compiled
+
     def save_overload(self, signature: object, compiled: object) -> None:
         with contextlib.suppress(OSError):  # The disk is full, or the folder has gone.
             super().save_overload(signature, compiled)
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, target: object) -> None:
+        announce_compile(kept=False)
