@@ -8,6 +8,7 @@ import argparse
 import re
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from hashlib import sha256
@@ -20,7 +21,7 @@ import scipy.sparse as sp
 from files import run
 from scipy.sparse.linalg import LinearOperator, svds
 from sklearn import decomposition
-from timing import best_peer_time, best_time
+from timing import SETTLE_SECONDS, best_peer_time, best_time
 
 import fxsvd
 from fxsvd import Fx, FxArray, estimators, tru
@@ -213,11 +214,11 @@ def untimed(rows: list[Race]) -> list[str]:
 
 def cells(rows: list[Race]) -> list[str]:
     """fxsvd goes first in every row, so that no BLAS thread is still spinning beside it."""
-    best_time(rows[0].ours, SECONDS)
+    time.sleep(SETTLE_SECONDS)
     times = [best_time(row.ours, SECONDS, settle=0) for row in rows]
     peers = [row.peer and best_peer_time(row.peer, SECONDS, settle=0) for row in rows]
     return [
-        f"{1e3 * ours:.3g} | " + (f"{1e3 * peer:.3g} | {ours / peer:.1f}" if peer else "|")
+        f"{1e3 * ours:.4g} | " + (f"{1e3 * peer:.4g} | {ours / peer:.1f}" if peer else "|")
         for ours, peer in zip(times, peers, strict=True)
     ]
 

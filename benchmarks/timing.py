@@ -15,10 +15,12 @@ def best_time(
     """The least time of the calls that fit in `seconds`, and of at least three."""
     time.sleep(settle)
     times: list[float] = []
-    while len(times) < 3 or sum(times[1:]) < seconds:
+    spent = 0.0
+    while len(times) < 3 or spent - times[0] < seconds:
         start = time.perf_counter()
         function()
         times.append(time.perf_counter() - start)
+        spent += times[-1]
     return min(times)
 
 
