@@ -7,8 +7,9 @@ import numpy as np
 
 from fxsvd.api.checks import choice
 from fxsvd.api.eig_result import Eig
+from fxsvd.api.mirroring import symmetric_dense
 from fxsvd.api.origin import Origin, input_digest
-from fxsvd.api.symmetry import slack_bits, symmetric_dense
+from fxsvd.api.symmetry import slack_bits
 from fxsvd.errors import FxValueError
 from fxsvd.exact.settings import interpret_if_sooner, with_settings
 from fxsvd.exact.types import Ints

@@ -2,27 +2,38 @@
 
 import numpy as np
 
+from fxsvd.api.mirroring import SLACK_BITS, refusal, symmetric_dense, symmetric_sparse
 from fxsvd.errors import FxValueError
 from fxsvd.exact.block import FULL, Block
 from fxsvd.exact.logarithm import BIT
-from fxsvd.exact.types import Ints
-from fxsvd.numbers.array import FxArray
-from fxsvd.numbers.field import FRACTION_BITS, ONE
-from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.gather import gathered
 from fxsvd.numbers.on_grid import OnGrid
 from fxsvd.operators.base import Operator, unsupported
+from fxsvd.operators.build import kept_as_given
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.grid import log_norms
+from fxsvd.operators.kept.dense import DenseStorage
+from fxsvd.operators.kept.matrix import KeptMatrix, SmallMatrix
+from fxsvd.operators.kept.sparse import SparseStorage
+from fxsvd.operators.kept.values import INTEGER, Words
 from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.stack import Stack
 from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.solvers.start import StartVectors
 
-# Mirrored entries may differ by one unit plus 2^-bits of the scale of their row and column. That
-# leaves room for the rounding errors of long sums in the type that the matrix was computed in.
-SLACK_BITS = 40
+__all__ = [
+    "slack_bits",
+    "symmetric_as_given",
+    "symmetric_dense",
+    "symmetric_operator",
+    "symmetric_sparse",
+    "symmetric_streamed",
+]
+
+# These take the place of SLACK_BITS for an operator's products, and for narrow floats.
 COMPOSED_SLACK_BITS = 28
 _NARROW_SLACK_BITS = {"float32": 18, "float16": 8}
+_MENDING = "the matrix is not exactly symmetric, and mending that"
 
 
 def slack_bits(source: object) -> int:
@@ -39,12 +50,24 @@ def slack_bits(source: object) -> int:
     return _NARROW_SLACK_BITS.get(name, SLACK_BITS)
 
 
+def symmetric_as_given(A: object) -> tuple[Operator, Operator]:
+    """The caller's matrix as `fx2` keeps it, and its symmetric form, which is often the same."""
+    given = kept_as_given(A)
+    if isinstance(given, Stack):
+        raise FxValueError(
+            f"expected a matrix, with two dimensions, but the shape is {given.shape}"
+        )
+    return given, symmetric_operator(given, slack_bits(A))
+
+
 def symmetric_operator(matrix: Operator, bits: int) -> Operator:
     """A stored matrix made symmetric, or a composed one that has been checked on a probe."""
     if matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
         raise FxValueError(f"A has shape {matrix.shape}, and must be square and not empty")
     if matrix.on_cluster:
-        raise unsupported("lobpcg")
+        raise unsupported("an eigensolver")
+    if isinstance(matrix, KeptMatrix):
+        return matrix if _is_symmetric(matrix) else _mended(matrix, bits)
     if isinstance(matrix, StreamedMatrix):
         return symmetric_streamed(matrix, bits)
     if isinstance(matrix, DenseMatrix):
@@ -60,9 +83,34 @@ def symmetric_streamed(matrix: StreamedMatrix, bits: int) -> Operator:
     """It stays in its file only if it is exactly symmetric."""
     if matrix.digest() == matrix.T.digest():
         return matrix
-    return symmetric_operator(
-        matrix.loaded("the matrix is not exactly symmetric, and mending that"), bits
-    )
+    return symmetric_operator(matrix.loaded(_MENDING), bits)
+
+
+def _is_symmetric(matrix: KeptMatrix) -> bool:
+    """Whether it is exactly so. Storage holds integers in floats, which compare as they do."""
+    if isinstance(matrix, SmallMatrix):
+        return np.array_equal(matrix.ints, matrix.ints.T)
+    storage = matrix.storage
+    if isinstance(storage, DenseStorage):
+        return np.array_equal(storage.entries, storage.entries.T)
+    if isinstance(storage, SparseStorage):
+        assert isinstance(storage.T, SparseStorage)
+        pairs = zip(storage.entries, storage.T.entries, strict=True)
+        return all(np.array_equal(own, mirror) for own, mirror in pairs)  # type: ignore[arg-type]
+    return matrix.digest() == matrix.T.digest()
+
+
+def _mended(matrix: KeptMatrix, bits: int) -> KeptMatrix:
+    """The means of mirrored entries, in memory and with the same exponent."""
+    exact, exponent = matrix.exact, matrix.exponent
+    if isinstance(exact, StreamedMatrix):
+        exact = exact.loaded(_MENDING)
+    if isinstance(exact, DenseMatrix):
+        return SmallMatrix(symmetric_dense(exact.scaled, bits, exponent), exponent)
+    assert isinstance(exact, SparseMatrix)
+    mean = symmetric_sparse(exact, bits)
+    words = Words(mean.scaled, INTEGER, 0)
+    return KeptMatrix(SparseStorage.of(mean.shape, mean.indptr, mean.indices, words, 0), exponent)
 
 
 def _probe_symmetry(matrix: Operator) -> None:
@@ -75,78 +123,18 @@ def _probe_symmetry(matrix: Operator) -> None:
     allowed = matrix.noise + log_norms(probe)[0] - COMPOSED_SLACK_BITS * BIT
     if gap.ints.any() and log_norms(gap)[0] > allowed:
         i = int(np.abs(gap.ints).argmax())
-        j = int(np.abs(skew(Block.of(np.eye(1, order, i, np.int64), 0, FULL)).ints).argmax())
-        entry, mirrored = (
-            matrix.on_grid(ONE * np.eye(order, 1, -c, np.int64))[r, 0] for r, c in ((i, j), (j, i))
-        )
-        raise _refusal((i, j), entry, mirrored)
+        j = int(np.abs(skew(_unit_vector(order, i)).ints).argmax())
+        (entry, own), (mirrored, other) = _entry(matrix, i, j), _entry(matrix, j, i)
+        least = min(own, other)
+        raise refusal((i, j), entry << own - least, mirrored << other - least, least)
 
 
-def symmetric_dense(scaled: Ints, bits: int = SLACK_BITS) -> Ints:
-    """A square matrix, or a stack of them, with each mirrored pair replaced by its mean."""
-    mirror = scaled.mT
-    if (scaled == mirror).all():
-        return scaled
-    roots = _whole_roots(np.maximum(np.abs(scaled), np.abs(mirror)).max(axis=-1))
-    mean, worst = _reconcile(scaled, mirror, roots[..., :, None] * roots[..., None, :], bits)
-    if worst is not None:
-        index = tuple(map(int, np.unravel_index(worst, scaled.shape)))
-        raise _refusal(index, scaled[index], mirror[index])
-    return mean
+def _unit_vector(order: int, index: int) -> Block:
+    return Block.of(np.eye(1, order, index, np.int64), 0, FULL)
 
 
-def symmetric_sparse(matrix: SparseMatrix, bits: int = SLACK_BITS) -> SparseMatrix:
-    """`symmetric_dense` for a square sparse matrix, with the same result and the same errors."""
-    order = matrix.shape[0]
-    rows, columns = np.repeat(np.arange(order), np.diff(matrix.indptr)), matrix.indices
-    places, mirrored = rows * order + columns, columns * order + rows
-    ranking = np.argsort(mirrored)
-    mirrored, mirror_entries = mirrored[ranking], matrix.scaled[ranking]
-    if np.array_equal(places, mirrored) and np.array_equal(matrix.scaled, mirror_entries):
-        return matrix
-    union = np.union1d(places, mirrored)
-    scaled, mirror = np.zeros((2, len(union)), np.int64)
-    scaled[np.searchsorted(union, places)] = matrix.scaled
-    mirror[np.searchsorted(union, mirrored)] = mirror_entries
-    rows, columns = np.divmod(union, order)
-    peaks = np.zeros(order, np.int64)
-    np.maximum.at(peaks, rows, np.maximum(np.abs(scaled), np.abs(mirror)))
-    roots = _whole_roots(peaks)
-    mean, worst = _reconcile(scaled, mirror, roots[rows] * roots[columns], bits)
-    if worst is not None:
-        raise _refusal(divmod(int(union[worst]), order), scaled[worst], mirror[worst])
-    rows, columns = rows[mean != 0], columns[mean != 0]
-    indptr = np.searchsorted(rows, np.arange(order + 1))
-    return type(matrix)(matrix.shape, indptr, columns, mean[mean != 0])
-
-
-def _whole_roots(peaks: Ints) -> Ints:
-    """⌊√peak⌋ for each. The product of two is below 2^63."""
-    return FxArray.adopt(peaks).sqrt().scaled >> FRACTION_BITS // 2
-
-
-def _reconcile(scaled: Ints, mirror: Ints, scales: Ints, bits: int) -> tuple[Ints, int | None]:
-    """The means, ties to even, and the flat index of the widest gap that exceeds its slack.
-
-    The scale of entry (i, j) is the geometric mean of the largest entries at i and at j, as is the
-    rounding error of that entry of XᵀX. A large entry elsewhere in the matrix excuses nothing.
-    """
-    slack = 1 + (scales >> bits)
-    low = np.minimum(scaled, mirror)
-    # A gap can pass 2^63, and is then right only when read as unsigned.
-    gaps = (np.maximum(scaled, mirror) - low).view(np.uint64)
-    too_wide = gaps > slack.astype(np.uint64)
-    if too_wide.any():
-        return low, int(np.argmax(gaps * too_wide))
-    small_gaps = gaps.view(np.int64)
-    mean = low + (small_gaps >> 1)
-    return mean + (mean & small_gaps & 1), None
-
-
-def _refusal(index: tuple[int, ...], entry: int, mirrored: int) -> FxValueError:
-    *stack, i, j = index
-    return FxValueError(
-        f"the matrix is not symmetric: A{[*stack, i, j]} is {Fx.from_scaled(entry)} but "
-        f"A{[*stack, j, i]} is {Fx.from_scaled(mirrored)}; pass (A + A.T) / 2 if that is what "
-        "you mean, or use svd"
-    )
+def _entry(matrix: Operator, row: int, column: int) -> tuple[int, int]:
+    """An operator's entry, as an integer and its exponent."""
+    image = matrix.times(_unit_vector(matrix.shape[0], column), FULL)
+    entry = int(image.ints[0, row])
+    return entry, int(image.exponents[0]) if entry else 0

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fxsvd.api.eigh import eigh
-from fxsvd.api.symmetry import symmetric_dense, symmetric_sparse
+from fxsvd.api.mirroring import symmetric_dense, symmetric_sparse
 from fxsvd.errors import FxOverflowError, FxPrecisionError, FxValueError
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.convert import fitting_scale

@@ -206,5 +206,5 @@ def test_what_does_not_run_on_workers_is_refused():
         fxsvd.svd(sent(THREE, local), 2, 3, profile="tru-0.1")
     with pytest.raises(FxTypeError, match="compute the dask array first"):
         fxsvd.verify(sent(THREE, local), fxsvd.svd(local, 2))
-    with pytest.raises(FxTypeError, match=r"lobpcg.*compute the dask array first"):
+    with pytest.raises(FxTypeError, match=r"eigensolver.*compute the dask array first"):
         fxsvd.lobpcg(on_workers(THREE, fxsvd.operator(np.eye(40))), 2)
