@@ -4,7 +4,9 @@ import numpy as np
 
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.exact.types import Ints
+from fxsvd.numbers import units
 from fxsvd.numbers.array import FxArray, asarray, wrapped
+from fxsvd.numbers.elementwise import apply
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.types import ArrayLike
 from fxsvd.operators.build import as_operator
@@ -168,7 +170,8 @@ def sqrt(a: ArrayLike) -> Fx | FxArray:
     >>> float(tru.sqrt(2.25))
     1.5
     """
-    return _elementwise(wrapping.ROOT, a, 0)
+    result: Fx | FxArray = wrapped(apply(units.sqrt, np.maximum(asarray(a).scaled, 0))[()])
+    return result
 
 
 def exp(a: ArrayLike) -> Fx | FxArray:
