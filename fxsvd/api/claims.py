@@ -2,13 +2,16 @@
 
 from decimal import Decimal
 from fractions import Fraction
+from typing import cast, get_args
 
+from fxsvd.api.checks import choice
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.svd_result import Svd
 from fxsvd.api.symmetry import slack_bits, symmetric_dense, symmetric_sparse, symmetric_streamed
 from fxsvd.errors import FxTypeError, FxValueError
 from fxsvd.numbers.array import asarray
 from fxsvd.numbers.fx import Fx
+from fxsvd.numbers.messages import shown
 from fxsvd.numbers.reals import exact_ratio
 from fxsvd.operators import forms
 from fxsvd.operators.base import Operator
@@ -17,7 +20,7 @@ from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.profiles.registry import PROFILES
-from fxsvd.verification.claim import Claim
+from fxsvd.verification.claim import Claim, Which
 from fxsvd.verification.dyadic import require_exact
 from fxsvd.verification.witness.relation import VERSIONS
 
@@ -65,23 +68,42 @@ def check_type(result: object) -> None:
         )
 
 
+def claimed_end(result: Svd | Eig, which: Which | None) -> Which | None:
+    """The eigenvalues that `result` must hold: those asked for, or recorded, or the smallest."""
+    if isinstance(result, Svd):
+        if which is not None:
+            raise FxValueError(f"which is {shown(which)}, but an Svd has no choice; leave it out")
+        return None
+    if which is None:
+        recorded = result.origin.parameters if result.origin else {}
+        which = cast(Which, recorded.get("which", "SA"))
+    choice("which", which, get_args(Which))
+    return which
+
+
 def claim_of(
-    A: object, result: Svd | Eig, whole: bool = False, version: int = VERSIONS[-1]
+    A: object,
+    result: Svd | Eig,
+    which: Which | None = None,
+    whole: bool = False,
+    version: int = VERSIONS[-1],
 ) -> Claim:
+    """What `result` says of `A`. `whole` and `version` are for a witness."""
     check_type(result)
     if len(values_shape := (result.sigma if isinstance(result, Svd) else result.values).shape) != 1:
         raise FxValueError(
             f"the result's values have shape {values_shape}; a witness is of one matrix, so take "
             "a stack one at a time"
         )
-    matrix, eigen = _matrix(A, is_about_given(result, version), whole), isinstance(result, Eig)
+    which = claimed_end(result, which)
+    matrix = _matrix(A, is_about_given(result, version), whole)
     if isinstance(result, Eig):
         values, u = asarray(result.values).scaled, asarray(result.vectors).scaled
         v = u
     else:
         values, u, v = result.sigma.scaled, result.u.scaled, result.v.scaled
     _check_shapes(matrix.shape, u.shape, values.shape, v.shape)
-    return Claim(_symmetric(matrix, slack_bits(A)) if eigen else matrix, u, values, v, eigen)
+    return Claim(_symmetric(matrix, slack_bits(A)) if which else matrix, u, values, v, which)
 
 
 def _check_shapes(

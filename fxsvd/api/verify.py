@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fxsvd.api.claims import Number, check_type, claim_of, exact_tolerance
+from fxsvd.api.claims import Number, check_type, claim_of, claimed_end, exact_tolerance
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.eigh import eigh
 from fxsvd.api.lobpcg import lobpcg
@@ -16,6 +16,7 @@ from fxsvd.api.witness import Witness, check_witness, witness
 from fxsvd.errors import FxValueError
 from fxsvd.operators.build import as_operator
 from fxsvd.operators.stored import StoredMatrix
+from fxsvd.verification.claim import Which
 from fxsvd.verification.report import Report, judge
 
 # The golden vectors and the benchmarks take these names from here.
@@ -27,12 +28,13 @@ def verify(
     A: object,
     result: Svd | Eig,
     *,
+    which: Which | None = None,
     tol: Number = None,
     leading: bool = True,
     signs: bool = True,
     recompute: bool = False,
 ) -> Report:
-    """Check a claimed SVD, or claimed smallest eigenpairs, of `A` in exact integers.
+    """Check a claimed SVD, or claimed eigenpairs, of `A` in exact integers.
 
     Very many results pass for one matrix, as the limits leave each vector's last bits free. Only
     `recompute` shows that a result is the one that its profile defines.
@@ -42,9 +44,12 @@ def verify(
     A : array, sparse matrix or operator
         The matrix or stack, as the solver was given it. An operator must be composed of matrices.
     result : Svd or Eig
-        The claim, from any source. Its profile says which form of `A` it is about: "fx1",
-        "tru-0.1" and any `Eig` are checked against `A` rounded to the grid, and "fx2" or an `Svd`
-        with no profile against `A` as given. Beyond that only its values and vectors are read.
+        The claim, from any source. Its profile says which form of `A` it is about: "fx1" and
+        "tru-0.1" are checked against `A` rounded to the grid, and "fx2" or a result with no profile
+        against `A` as given.
+    which : {"LM", "LA", "SA"}, optional
+        The eigenvalues that an `Eig` must hold: those of largest magnitude, the largest, or the
+        smallest. By default it is what the result's origin records, or else "SA".
     tol : number or decimal string, optional
         Replaces the accuracy contract: residuals may be one unit plus tol·‖A‖, values twice that,
         and dot products may be off by tol.
@@ -68,7 +73,8 @@ def verify(
         If `result` is of another type, or `A` has a callback in it.
     FxValueError
         If the shapes do not fit, `tol` is outside [0, 1), the matrix of an `Eig` is not symmetric,
-        or `recompute` is asked for and the result does not record a call that can be repeated.
+        an `Svd` is given a `which`, or `recompute` is asked for and the result does not record a
+        call that can be repeated.
 
     Examples
     --------
@@ -77,12 +83,12 @@ def verify(
     >>> fxsvd.verify(A, fxsvd.svd(A, 1), recompute=True).leading
     'proved'
     """
-    exact_tol = exact_tolerance(tol)
+    check_type(result)
+    exact_tol, end = exact_tolerance(tol), claimed_end(result, which)
 
     def judge_one(matrix: object, claimed: Svd | Eig) -> Report:
-        return judge(claim_of(matrix, claimed), exact_tol, leading, signs)
+        return judge(claim_of(matrix, claimed, end), exact_tol, leading, signs)
 
-    check_type(result)
     solve_again = _recorded_call(result) if recompute else None
     report = judge_each(A, result, judge_one) if stack_shape(result) else judge_one(A, result)
     if solve_again is None or not report.ok:

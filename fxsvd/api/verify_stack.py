@@ -80,5 +80,6 @@ def _worst(reports: tuple[Report, ...], reason: str | None) -> StackReport:
         leading="proved" if weakest is None else weakest.leading,
         method="complete" if weakest is None else weakest.method,
         margin=if_all_known("margin"),
+        which=None if weakest is None else weakest.which,
         members=reports,
     )

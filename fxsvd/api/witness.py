@@ -15,6 +15,7 @@ from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.numbers.export import galois_field
 from fxsvd.numbers.reals import exact_ratio
+from fxsvd.verification.claim import Which
 from fxsvd.verification.report import find_order_fault, judge
 from fxsvd.verification.witness.description import describe
 from fxsvd.verification.witness.prover import NoWitnessError, candidates, prove_first
@@ -78,7 +79,14 @@ class Witness:
         raise FxFormatError("this is not a whole fxsvd witness of version 1 or 2; export it again")
 
 
-def witness(A: object, result: Svd | Eig, *, tol: Number = None, leading: bool = True) -> Witness:
+def witness(
+    A: object,
+    result: Svd | Eig,
+    *,
+    which: Which | None = None,
+    tol: Number = None,
+    leading: bool = True,
+) -> Witness:
     """The checks of `verify` as field elements, for a proof system.
 
     Parameters
@@ -87,7 +95,7 @@ def witness(A: object, result: Svd | Eig, *, tol: Number = None, leading: bool =
         The matrix. A composed operator has no witness.
     result : Svd or Eig
         The claim. Its signs are left for `check_witness` to read.
-    tol : number or decimal string, optional
+    which, tol : optional
         As for `verify`. The checker must be given the same.
     leading : bool
         Whether to include a proof that no value is missed, if one is within reach.
@@ -111,7 +119,7 @@ def witness(A: object, result: Svd | Eig, *, tol: Number = None, leading: bool =
     >>> fxsvd.witness(A, fxsvd.svd(A, 2)).proof
     'mass'
     """
-    claim, exact_tol = claim_of(A, result, whole=True), exact_tolerance(tol)
+    claim, exact_tol = claim_of(A, result, which, whole=True), exact_tolerance(tol)
     bare = Statement(claim, claim.tolerance(exact_tol), "complete" if claim.complete else "none")
     statements = candidates(bare) if leading and not claim.complete else [bare]
     report = judge(claim, exact_tol, leading=statements[0].proof != "none", signs=False)
@@ -126,6 +134,7 @@ def check_witness(
     result: Svd | Eig,
     witness: Witness,
     *,
+    which: Which | None = None,
     tol: Number = None,
     leading: bool = True,
     signs: bool = True,
@@ -135,7 +144,7 @@ def check_witness(
 
     Parameters
     ----------
-    A, result, tol
+    A, result, which, tol
         As they were given to `fxsvd.witness`.
     witness : Witness
         Of any version. Version 1 does not test the values to second order, so `verify` does.
@@ -175,22 +184,26 @@ def check_witness(
     widest = None if max_margin is None else Fraction(*exact_ratio(max_margin))
     if widest is not None and widest < 0:
         raise FxValueError(f"max_margin is {max_margin}; give a number that is at least 0")
-    claim, exact_tol = (
-        claim_of(A, result, whole=True, version=witness.version),
-        exact_tolerance(tol),
-    )
+    claim = claim_of(A, result, which, whole=True, version=witness.version)
+    exact_tol = exact_tolerance(tol)
     statement = Statement(claim, claim.tolerance(exact_tol), witness.proof, witness.version)
     return judge_witness(statement, elements, exact_tol, leading, signs, widest)
 
 
 def witness_relation(
-    A: object, result: Svd | Eig, proof: Proof, *, tol: Number = None, version: int = VERSIONS[-1]
+    A: object,
+    result: Svd | Eig,
+    proof: Proof,
+    *,
+    which: Which | None = None,
+    tol: Number = None,
+    version: int = VERSIONS[-1],
 ) -> dict[str, Any]:
     """The relation that a witness must satisfy, as plain data for a circuit's author.
 
     Parameters
     ----------
-    A, result, tol
+    A, result, which, tol
         As for `fxsvd.witness`.
     proof, version
         Those of the witness. Nothing else of a witness affects the relation.
@@ -205,7 +218,7 @@ def witness_relation(
     ------
     FxValueError
         If there is no such version, the proof does not apply to this result, or its values are out
-        of order. All that `check_witness` raises for `A`, `result` and `tol` may be raised too.
+        of order. All that `check_witness` raises for the other arguments may be raised too.
 
     Examples
     --------
@@ -214,7 +227,7 @@ def witness_relation(
     >>> fxsvd.witness_relation(A, fxsvd.svd(A, 1), "gram")["steps"][-1]["result"]
     'E'
     """
-    claim = claim_of(A, result, whole=True, version=version)
+    claim = claim_of(A, result, which, whole=True, version=version)
     statement = Statement(claim, claim.tolerance(exact_tolerance(tol)), proof, version)
     if not statement.is_coherent:
         raise FxValueError(f"version {version} has no proof {proof!r} that applies to this result")

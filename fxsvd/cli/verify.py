@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 
 _PARAMETERS: list[Callable[[Command], Command]] = [
     click.argument("stored", metavar="RESULT"),
+    click.option(
+        "--which",
+        type=click.Choice(["LM", "LA", "SA"]),
+        help="The eigenvalues that RESULT must hold: those of largest magnitude, the largest, or "
+        "the smallest. The default is what it records, or else SA.",
+    ),
     click.option("--tol", metavar="X", help="A relative tolerance, in place of the contract."),
     click.option(
         "--leading/--no-leading", default=True, help="Whether to test that no value is missed."
@@ -25,7 +31,7 @@ _PARAMETERS: list[Callable[[Command], Command]] = [
 
 
 def claim_input(command: Command) -> Command:
-    """Give a command FILE, then RESULT as `stored`, and `tol` and `leading`."""
+    """Give a command FILE, then RESULT as `stored`, and `which`, `tol` and `leading`."""
     for parameter in reversed(_PARAMETERS):
         command = parameter(command)
     return matrix_input(command)
@@ -56,20 +62,12 @@ def read_claim(source: MatrixInput, stored: str) -> "tuple[object, Svd | Eig]":
 @click.option("--signs/--no-signs", default=True, help="Whether the vectors' signs must obey SC-1.")
 @click.option("--recompute", is_flag=True, help="Also solve again, and require the same digest.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with exact fractions as text.")
-def verify(
-    source: MatrixInput,
-    stored: str,
-    tol: str | None,
-    leading: bool,
-    signs: bool,
-    recompute: bool,
-    as_json: bool,
-) -> None:
+def verify(source: MatrixInput, stored: str, as_json: bool, **options: Any) -> None:
     """Check a stored RESULT against the matrix in FILE."""
     from fxsvd.api.verify import verify as check
 
     matrix, result = read_claim(source, stored)
-    report = check(matrix, result, tol=tol, leading=leading, signs=signs, recompute=recompute)
+    report = check(matrix, result, **options)
     click.echo(_as_json(report) if as_json else repr(report))
     if report.reason is not None:
         raise Failure(Exit.MISMATCH, report.reason)

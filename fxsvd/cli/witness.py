@@ -3,6 +3,7 @@
 import json
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -23,15 +24,16 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 def witness(
     source: MatrixInput,
     stored: str,
-    tol: str | None,
     leading: bool,
     output: Path | None,
     check: Path | None,
     relation: Path | None,
     max_margin: str | None,
     signs: bool,
+    **terms: Any,
 ) -> None:
     """Export the checks of a stored RESULT as Goldilocks elements, for a proof system."""
+    # `terms` are `which` and `tol`, on which the prover and the checker must agree.
     if (output is None) == (check is None):
         raise click.UsageError(
             "pass either -o WITNESS to write one or --check WITNESS to check one"
@@ -39,7 +41,7 @@ def witness(
     if check:
         if relation:
             raise click.UsageError("--relation goes with -o, not with --check")
-        _check(source, stored, check, tol, leading, signs, max_margin)
+        _check(source, stored, check, terms, leading, signs, max_margin)
     elif output:
         if max_margin is not None:
             raise click.UsageError("--max-margin goes with --check, not with -o")
@@ -48,7 +50,7 @@ def witness(
             if path.resolve() in taken:
                 raise click.UsageError(f"{path} would overwrite another file of this command")
             taken.append(path.resolve())
-        _export(source, stored, output, relation, tol, leading)
+        _export(source, stored, output, relation, terms, leading)
 
 
 def _export(
@@ -56,7 +58,7 @@ def _export(
     stored: str,
     path: Path,
     relation_path: Path | None,
-    tol: str | None,
+    terms: dict[str, Any],
     leading: bool,
 ) -> None:
     from fxsvd.api.witness import witness as export
@@ -66,14 +68,14 @@ def _export(
 
     matrix, result = read_claim(source, stored)
     try:
-        made = export(matrix, result, tol=tol, leading=leading)
+        made = export(matrix, result, leading=leading, **terms)
     except NoWitnessError as error:
         raise Failure(Exit.MISMATCH, str(error)) from None
     with atomic_write(path) as stream:
         stream.write(made.to_bytes())
     if relation_path:
         with atomic_write(relation_path) as stream:
-            stream.write(json.dumps(witness_relation(matrix, result, made.proof, tol=tol)).encode())
+            stream.write(json.dumps(witness_relation(matrix, result, made.proof, **terms)).encode())
     click.echo(f"proof of leading  {made.proof}")
     click.echo(f"margin            {_shown(made.margin)}")
     click.echo(f"range checks      {made.range_checks:,}")
@@ -84,7 +86,7 @@ def _check(
     source: MatrixInput,
     stored: str,
     path: Path,
-    tol: str | None,
+    terms: dict[str, Any],
     leading: bool,
     signs: bool,
     max_margin: str | None,
@@ -94,7 +96,7 @@ def _check(
     given = Witness.from_bytes(path.read_bytes())
     matrix, result = read_claim(source, stored)
     report = check_witness(
-        matrix, result, given, tol=tol, leading=leading, signs=signs, max_margin=max_margin
+        matrix, result, given, leading=leading, signs=signs, max_margin=max_margin, **terms
     )
     if not report:
         advice = "; --no-leading checks the rest" if leading and given.proof == "none" else ""

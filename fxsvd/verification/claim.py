@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import Literal
 
 from fxsvd.exact.logarithm import whole_bits
 from fxsvd.exact.types import Ints
@@ -18,20 +19,41 @@ from fxsvd.verification.norms import norm_bound
 from fxsvd.verification.rational import UNIT, power_of_two, root_above
 from fxsvd.verification.residuals import Residuals, Tolerance, svd_residuals, symmetric_residuals
 
+Which = Literal["LM", "LA", "SA"]
+"""The eigenvalues of largest magnitude, the largest, or the smallest."""
+
+# The direction in which the claimed values lie from the centre.
+_DIRECTIONS = {"LA": 1, "SA": -1, "LM": 0, None: 0}
+_TAGS = {"LA": "eig-claim-la", "SA": "eig-claim", "LM": "eig-claim-lm", None: "svd-claim"}
+
 
 @dataclass(frozen=True)
 class Claim:
     """That A·v = σ·u and Aᵀ·u = σ·v for each value σ and its columns, all in units.
 
-    The values are the largest singular values, or with `eigen` the smallest eigenvalues; u and v
-    are then one block, and a matrix that is stored must be symmetric.
+    The values are the largest singular values, or else the eigenvalues that `which` names. Then u
+    and v are one block, and a matrix that is stored must be symmetric.
     """
 
     matrix: Operator
     u: Ints
     values: Ints
     v: Ints
-    eigen: bool
+    which: Which | None = None
+
+    @property
+    def eigen(self) -> bool:
+        return self.which is not None
+
+    @property
+    def direction(self) -> int:
+        """1 or −1 for values at one end of the spectrum, and 0 for values that lead by size."""
+        return _DIRECTIONS[self.which]
+
+    @property
+    def by_size(self) -> bool:
+        """Whether the values lead by magnitude, so that the norm of what is left out decides."""
+        return self.direction == 0
 
     @property
     def complete(self) -> bool:
@@ -51,16 +73,25 @@ class Claim:
 
     @cached_property
     def norm(self) -> Fraction:
-        """What stands for ‖A‖₂. The smallest eigenvalues say nothing of it, so A must."""
+        """What stands for ‖A‖₂. One end of the spectrum says nothing of it, so A must."""
         claimed = peak(self.values) * UNIT
-        return (
-            max(claimed, norm_bound(self.matrix)) if self.eigen and not self.complete else claimed
-        )
+        return claimed if self.by_size or self.complete else max(claimed, norm_bound(self.matrix))
 
     @property
     def centre(self) -> int:
         """c in units: the point from which the claimed values should be the farthest."""
-        return math.ceil((int(self.values.max()) + self.norm / UNIT) / 2) if self.eigen else 0
+        if self.by_size:
+            return 0
+        # It is midway from the last value to the other end, and rounded toward that end.
+        innermost = int((self.direction * self.values).min())
+        return self.direction * math.floor((innermost - self.norm / UNIT) / 2)
+
+    @property
+    def last(self) -> Fraction:
+        """The claimed value that is nearest to those left out."""
+        centre = self.centre
+        nearest: int = min(self.values.tolist(), key=lambda value: abs(value - centre))
+        return nearest * UNIT
 
     @property
     def weights(self) -> list[int]:
@@ -85,8 +116,7 @@ class Claim:
 
     def tie(self, limit: Fraction) -> Fraction:
         """How far past the last value one may lie and count as its equal, under a value limit."""
-        last = abs(int(self.values[-1])) * UNIT
-        return limit + 8 * root_above(max(self.matrix.shape)) * UNIT * last
+        return limit + 8 * root_above(max(self.matrix.shape)) * UNIT * abs(self.last)
 
     def threshold(self, limit: Fraction) -> Fraction:
         """t₀: the norm of F that proves a miss (specs/verification.md, section 5)."""
@@ -97,8 +127,8 @@ class Claim:
 
     def seed(self) -> bytes:
         """A hash of the matrix and the result, from which every challenge is drawn."""
-        tag = "eig-claim" if self.eigen else "svd-claim"
-        result = digest_arrays(tag, *map(FxArray.adopt, (self.u, self.values, self.v)))
+        arrays = map(FxArray.adopt, (self.u, self.values, self.v))
+        result = digest_arrays(_TAGS[self.which], *arrays)
         seed = hashlib.sha256(bytes.fromhex(self.matrix.digest() + result))
         if set(found := exponents(self.matrix)) != {-FRACTION_BITS}:
             seed.update(" ".join(map(str, found)).encode())

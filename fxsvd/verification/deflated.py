@@ -28,6 +28,8 @@ class Deflated:
     u: DenseMatrix
     weights: BigInts
     v: DenseMatrix
+    direction: int
+    """That of the claim."""
 
     @staticmethod
     def of(claim: Claim) -> "Deflated":
@@ -37,7 +39,8 @@ class Deflated:
             matrix = (matrix + matrix.T) * Fraction(1, 2)
         if matrix.shape[0] < matrix.shape[1]:
             matrix, u, v = matrix.T, v, u
-        return Deflated(matrix, claim.centre, u, np.array(claim.weights, object)[:, None], v)
+        weights = np.array(claim.weights, object)[:, None]
+        return Deflated(matrix, claim.centre, u, weights, v, claim.direction)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -61,13 +64,13 @@ class Deflated:
         claimed = times(self.u, Dyadic(weighted.words, 2 * FRACTION_BITS))
         return combine([(1, self.centred_columns(start, stop)), (-1, claimed)])
 
-    def negated_times(self, block: Ints, exponent: int) -> Dyadic:
-        """−D·block for an eigen-claim, as a `krylov.Symmetric`."""
-        x = Dyadic.of(block)
-        return combine([(1, self._claimed(x, 1, exponent)), (-1, self.centred_times(x))])
+    def outward_times(self, block: Ints, exponent: int) -> Dyadic:
+        """±D·block, with the sign of the claim's direction, as a `krylov.Symmetric`."""
+        x, sign = Dyadic.of(block), self.direction
+        return combine([(sign, self.centred_times(x)), (-sign, self._claimed(x, 1, exponent))])
 
     def squared_times(self, block: Ints, exponent: int) -> Dyadic:
-        """(AᵀA − V·Σ²·Vᵀ)·block for an SVD, as a `krylov.Symmetric`."""
+        """(AᵀA − V·Σ²·Vᵀ)·block for values that lead by size, as a `krylov.Symmetric`."""
         x = Dyadic.of(block)
         image = times(self.matrix.T, times(self.matrix, x))
         return combine([(1, image), (-1, self._claimed(x, 2, exponent))])
@@ -110,9 +113,9 @@ class Projected:
         whole = self.deflated.centred_columns(start, stop)
         return _without(self.deflated.u, combine([(1, whole), (-1, product(self._image, along))]))
 
-    def negated_times(self, block: Ints, _: int) -> Dyadic:
-        """−F·block for an eigen-claim, as a `krylov.Symmetric`."""
-        return combine([(-1, self.times(Dyadic.of(block)))])
+    def outward_times(self, block: Ints, _: int) -> Dyadic:
+        """±F·block, with the sign of the claim's direction, as a `krylov.Symmetric`."""
+        return combine([(self.deflated.direction, self.times(Dyadic.of(block)))])
 
     def squared_times(self, block: Ints, _: int) -> Dyadic:
         """FᵀF·block, as a `krylov.Symmetric`."""

@@ -43,8 +43,8 @@ def judge_leading(claim: Claim, wanted: Fraction, threshold: Fraction) -> Leadin
 
 
 def remaining_mass(claim: Claim) -> Fraction | None:
-    """‖A − U·Σ·Vᵀ‖_F², for the singular triples of a matrix whose entries are known."""
-    if claim.eigen or not isinstance(claim.matrix, Known):
+    """‖A − U·Σ·Vᵀ‖_F², for values that lead by size, of a matrix whose entries are known."""
+    if not claim.by_size or not isinstance(claim.matrix, Known):
         return None
     sigma = claim.values.astype(object)
     left, right = claim.residuals.left, claim.residuals.right
@@ -71,8 +71,8 @@ def _by_cholesky(claim: Claim, wanted: Fraction, threshold: Fraction) -> Leading
 def _by_krylov(claim: Claim, wanted: Fraction, threshold: Fraction) -> Leading:
     deflated, seed = Deflated.of(claim), claim.seed()
     projected = Projected(deflated)
-    last = abs(int(claim.values[-1])) * UNIT
-    width = min(max(WIDEST * last / threshold, NARROWEST), WIDEST) if claim.eigen else WIDEST
+    relative = min(max(WIDEST * abs(claim.last) / threshold, NARROWEST), WIDEST)
+    width = WIDEST if claim.by_size else relative
     bounds = [wanted] if wanted > 0 else []
     bounds.extend(threshold * (1 + share * 7 / 8) for share in sorted({width, WIDEST}))
     # Either matrix gives a sound bound. This only guesses whether D's noise will be in the way.
@@ -80,9 +80,9 @@ def _by_krylov(claim: Claim, wanted: Fraction, threshold: Fraction) -> Leading:
     is_quiet = 4 * noise**2 < width * claim.radius**4
     matrices: list[Deflated | Projected] = [deflated, projected] if is_quiet else [projected]
     for matrix in matrices:
-        symmetric = matrix.negated_times if claim.eigen else matrix.squared_times
+        symmetric = matrix.squared_times if claim.by_size else matrix.outward_times
         for bound in bounds:
-            level = bound if claim.eigen else bound**2
+            level = bound**2 if claim.by_size else bound
             run = krylov.stays_below(symmetric, deflated.shape[1], level, width, seed)
             if run.outcome == "passed":
                 return Leading("probable", "krylov", bound)

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.exact.types import Ints
-from fxsvd.verification.claim import Claim
+from fxsvd.verification.claim import Claim, Which
 from fxsvd.verification.leading import Leading, Method, Verdict, judge_leading
-from fxsvd.verification.rational import UNIT
 from fxsvd.verification.residuals import Residuals, Tolerance
 from fxsvd.verification.second_order import SecondOrder
 
@@ -17,6 +16,8 @@ from fxsvd.verification.second_order import SecondOrder
 MAX_DEFECT = Fraction(1, 4)
 # The sign rule "first" of specs/signs.md passes over entries up to this many units.
 FIRST_NOISE = 256
+# Where a missed value lies from the last one given.
+_BEYOND = {None: "above", "LA": "above", "SA": "below", "LM": "of larger magnitude than"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Report:
     """Nothing left out lies more than this beyond the last value."""
     recomputed: bool | None = None
     """Whether solving again gave the same digest, or None if that was not tried."""
+    which: Which | None = None
+    """The eigenvalues that `leading` is about. None for an SVD."""
 
     @property
     def ok(self) -> bool:
@@ -70,6 +73,8 @@ class Report:
             "leading": leading,
             "margin": show(self.margin),
         }
+        if self.which is not None:
+            rows["which"] = self.which
         if self.recomputed is not None:
             rows["recomputed"] = "the same digest" if self.recomputed else "another digest"
         return "\n".join(f"{name:15} {text}" for name, text in rows.items())
@@ -98,6 +103,7 @@ def judge(claim: Claim, tol: Fraction | None, leading: bool, signs: bool) -> Rep
         leading=found.verdict,
         method=found.method,
         margin=_margin(claim, closely, found),
+        which=claim.which,
     )
 
 
@@ -205,8 +211,7 @@ def _first_entries_are_positive(block: Ints) -> bool:
 
 def _find_leading_fault(claim: Claim, verdict: Verdict) -> str | None:
     if verdict == "refuted":
-        side = "below" if claim.eigen else "above"
-        last = show(int(claim.values[-1]) * UNIT, digits=10)
+        side, last = _BEYOND[claim.which], show(claim.last, digits=10)
         return f"a value is missed: the matrix has another {side} the last one given, {last}"
     if verdict == "undecided":
         return "it could not be decided whether a value is missed"

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fxsvd.exact.types import BigInts
+from fxsvd.exact.types import BigInts, Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.build import diagonal
@@ -60,8 +60,8 @@ class SecondOrder:
 
     @property
     def stray_column(self) -> int | None:
-        """A singular triple with so much residual outside the subspaces that its value is off."""
-        if self.claim.eigen:
+        """A column with so much residual outside the subspaces that its value is off."""
+        if not self.claim.by_size:  # What is left out may then be too far away to move it.
             return None
         least = self._outside(1 - self.claim.residuals.defect)
         for j, (square, distance) in enumerate(zip(least, self._distances, strict=True)):
@@ -92,7 +92,7 @@ class SecondOrder:
 
     def next_value(self, bound: Fraction) -> Fraction:
         """How far from the centre true value k + 1 may be, given that bound."""
-        if self.claim.eigen:
+        if not self.claim.by_size:
             return bound
         pairs = list(zip(self._leaks, self._distances, strict=True))
         shifts = [
@@ -111,7 +111,7 @@ class SecondOrder:
 
     @cached_property
     def _distances(self) -> list[Fraction]:
-        """Each value's distance from the centre. They descend."""
+        """Each value's distance from the centre."""
         return [abs(weight) * UNIT for weight in self.claim.weights]
 
     @cached_property
@@ -175,6 +175,14 @@ class SecondOrder:
             return [Fraction(0)] * len(self._distances)
         return self._outside(1 + self.claim.residuals.defect)
 
+    @property
+    def _inward_order(self) -> Ints:
+        """For each column, 1 if the later ones lie toward the centre and −1 if the earlier do."""
+        claim = self.claim
+        if claim.which == "LM":
+            return np.where(claim.values < 0, 1, -1)
+        return np.full(len(claim.values), -1 if claim.which == "LA" else 1)
+
     @cached_property
     def _spills(self) -> list[Fraction]:
         """For each value, the leaks that can push it outward, each weighed by its nearness."""
@@ -184,12 +192,13 @@ class SecondOrder:
             return self._leaks
         values, places = self.claim.values.astype(object)[:, None], np.arange(len(leaks))
         spills: list[int] = []
+        order = self._inward_order
         for run, ours in self._strips():
             shares = {
                 sign: -(-reach * leaks[:, None] // (reach + np.abs(sign * values - ours)))
                 for sign in self._couplings
             }
-            shares[1][places[:, None] < places[run]] = 0
+            shares[1][(places[:, None] - places[run]) * order[run] < 0] = 0
             spills.extend(np.concatenate(list(shares.values())).sum(axis=0))
         return [scaled_down(spill, SQUARE_BITS) for spill in spills]
 

@@ -80,3 +80,13 @@ def test_a_witness_that_skips_leading_passes_only_on_request(run):
     code, text = run("witness a.npy missed.json --check w")
     assert code == 4 and "--no-leading" in text
     assert run("witness a.npy missed.json --check w --no-leading")[0] == 0
+
+
+def test_which_names_the_end_for_a_result_with_no_origin(run, make):
+    np.save("l.npy", make.laplacian(8))
+    fxsvd.save("top.json", make.pairs(make.laplacian(8), [6, 7]))
+    assert run("verify l.npy top.json")[0] == 4
+    assert json.loads(run("verify l.npy top.json --which LA --json")[1])["leading"] == "proved"
+    assert run("witness l.npy top.json --which LA -o w --relation r.json")[0] == 0
+    assert run("witness l.npy top.json --which LA --check w")[0] == 0
+    assert run("witness l.npy top.json --check w")[0] == 4

@@ -18,7 +18,7 @@ from fxsvd.verification.rational import UNIT, ceil_root
 
 
 def claim_of(a, result):
-    return Claim(as_operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled, False)
+    return Claim(as_operator(a), result.u.scaled, result.sigma.scaled, result.v.scaled)
 
 
 def exact(matrix):

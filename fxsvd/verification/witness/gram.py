@@ -25,7 +25,10 @@ MAX_SUM = 1 << 62
 
 @dataclass(frozen=True)
 class Gram:
-    """Ã ≈ A/2^s and X ≈ V·Σ/2^s, for an SVD. If A is wide, Aᵀ and U stand for A and V."""
+    """Ã ≈ A/2^s and X ≈ V·Σ/2^s, for values that lead by size.
+
+    If A is wide, Aᵀ and U stand for A and V.
+    """
 
     claim: Claim
     matrix: Explicit

@@ -45,7 +45,8 @@ def candidates(statement: Statement) -> list[Statement]:
     if not cholesky.within_reach(claim.matrix):
         return [replace(statement, proof="none")]
     small, large = replace(statement, proof="gram"), replace(statement, proof="cholesky")
-    if claim.eigen or small.bound > max(large.bound, claim.radius * (1 + WIDEST_GRAM_MARGIN)):
+    widest = max(large.bound, claim.radius * (1 + WIDEST_GRAM_MARGIN))
+    if not claim.by_size or small.bound > widest:
         return [large]
     return [small, large]
 

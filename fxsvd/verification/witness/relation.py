@@ -106,13 +106,14 @@ class Statement:
     @property
     def is_coherent(self) -> bool:
         """Whether this kind of proof can apply to this claim, in this version."""
-        if self.version not in VERSIONS:
+        # Version 1 knew no eigenvalues but the smallest.
+        if self.version not in VERSIONS or (self.version == 1 and self.claim.which in ("LA", "LM")):
             return False
         if self.claim.complete:
             return self.proof == "complete"
-        for_svd = ("mass",) if self.version == 1 else ("mass", "gram")
+        for_sizes = ("mass",) if self.version == 1 else ("mass", "gram")
         return self.proof in ("none", "cholesky") or (
-            self.proof in for_svd and not self.claim.eigen
+            self.proof in for_sizes and self.claim.by_size
         )
 
     def seed(self) -> bytes:
@@ -200,26 +201,29 @@ class _Builder:
         # The couplings count multiples of 2^-(96 + extra), and so do these.
         limit = self.statement.limits.value // UNIT**2 << FRACTION_BITS + self.extra
         values = self.values << FINE_BITS
-        if self.statement.claim.eigen:
-            most = limit * (limit + np.abs(values[:, None] - values))
-            self._coupling("P", [Term("product", self.u.T, left)], most)
-            return
+        eigen = self.statement.claim.eigen
+        sides = [(self.u, left)] if eigen else [(self.u, left), (self.v, right)]
+        # An SVD sums over both sides, which gives twice the couplings and four times their squares.
+        copies = len(sides)
         squares, largest = [], 0
-        for sign, name in ((1, "P+"), (-1, "P-")):
-            # These sums are twice the couplings.
-            terms = [Term("product", self.u.T, left), Term("product", self.v.T, right, sign)]
-            most = 4 * limit * (limit + np.abs(sign * values[:, None] - values))
+        for sign, name in [(1, "P")] if eigen else [(1, "P+"), (-1, "P-")]:
+            signed = zip(sides, (1, sign), strict=False)
+            terms = [Term("product", vectors.T, rest, each) for (vectors, rest), each in signed]
+            most = copies**2 * limit * (limit + np.abs(sign * values[:, None] - values))
             couplings = self._coupling(name, terms, most)
             squares.append(Term("dots", couplings, couplings))
             largest += self.k * most.max()
+        if not self.statement.claim.by_size:
+            return
         residual, skew = self.statement.fine_limits
         gamma = 2**FINE_BITS - self.k * skew
-        terms = [Term("dots", left, left), Term("dots", right, right)]
-        whole = define("squared residuals", terms, limbs_for(2 * (residual << self.extra) ** 2))
-        most = (4 * gamma * limit * (limit + 2 * values[None])) >> FINE_BITS
+        terms = [Term("dots", rest, rest) for _, rest in sides]
+        limbs = limbs_for(copies * (residual << self.extra) ** 2)
+        whole = define("squared residuals", terms, limbs)
+        most = (copies**2 * gamma * limit * (limit + 2 * np.abs(values[None]))) >> FINE_BITS
         terms = [
             self._copy(given("outside limit", most)),
-            -Term("scale", given("2γ", 2 * gamma), whole),
+            -Term("scale", given("γ" if eigen else "2γ", copies * gamma), whole),
             *squares,
         ]
         define("room outside", terms, limbs_for(most.max() + largest), signed=False)
@@ -289,7 +293,7 @@ class _Builder:
             Term("scale", given("lift", 1 << lift), a, shift=4),
             -Term("product", u, weighted.T),
         ]
-        if claim.eigen:
+        if not claim.by_size:
             centre = given("centre", claim.centre << lift + self.extra)
             terms.append(-Term("scale", centre, identity, shift=4))
         rounded = replace(define("D", terms, dropped + NARROW_LIMBS), dropped=dropped)

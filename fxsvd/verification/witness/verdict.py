@@ -6,7 +6,6 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fxsvd.verification.rational import UNIT
 from fxsvd.verification.report import find_order_fault, find_sign_fault, judge, show
 from fxsvd.verification.residuals import Tolerance
 from fxsvd.verification.witness.checker import accepts
@@ -86,5 +85,4 @@ def _find_statement_fault(
 def _has_wide_margin(statement: Statement) -> bool:
     if not statement.margin:
         return False
-    last = abs(int(statement.claim.values[-1])) * UNIT
-    return statement.margin > TRUSTED_MARGIN * last + statement.limits.value
+    return statement.margin > TRUSTED_MARGIN * abs(statement.claim.last) + statement.limits.value
