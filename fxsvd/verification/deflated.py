@@ -1,6 +1,6 @@
 """Two matrices whose norms bound what a claim leaves out (specs/verification.md, section 5)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from fxsvd.exact.wide import Wide
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.dyadic import Dyadic, combine, product, times
 from fxsvd.verification.sums import column_squares
@@ -41,6 +42,25 @@ class Deflated:
             matrix, u, v = matrix.T, v, u
         weights = np.array(claim.weights, object)[:, None]
         return Deflated(matrix, claim.centre, u, weights, v, claim.direction)
+
+    @staticmethod
+    def without_empty_lines(claim: Claim) -> "Deflated":
+        """`of`, less the rows and columns in which a sparse A and the vectors are both zero.
+
+        With no centre, D and F are zero there too, so their norms stay the same.
+        """
+        matrix = claim.matrix
+        if not claim.by_size or not isinstance(matrix, SparseMatrix):
+            return Deflated.of(claim)
+        has_row = claim.u.any(axis=1) | (np.diff(matrix.indptr) > 0)
+        in_column = np.bincount(matrix.indices, minlength=matrix.shape[1])
+        has_column = claim.v.any(axis=1) | (in_column > 0)
+        if has_row.all() and has_column.all():
+            return Deflated.of(claim)
+        smaller = matrix.restricted(np.flatnonzero(has_row), np.flatnonzero(has_column))
+        smaller.exponent = matrix.exponent
+        u, v = claim.u[has_row], claim.v[has_column]
+        return Deflated.of(replace(claim, matrix=smaller, u=u, v=v))
 
     @property
     def shape(self) -> tuple[int, int]:

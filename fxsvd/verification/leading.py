@@ -69,7 +69,7 @@ def _by_cholesky(claim: Claim, wanted: Fraction, threshold: Fraction) -> Leading
 
 
 def _by_krylov(claim: Claim, wanted: Fraction, threshold: Fraction) -> Leading:
-    deflated, seed = Deflated.of(claim), claim.seed()
+    deflated, seed = Deflated.without_empty_lines(claim), claim.seed()
     projected = Projected(deflated)
     relative = min(max(WIDEST * abs(claim.last) / threshold, NARROWEST), WIDEST)
     width = WIDEST if claim.by_size else relative

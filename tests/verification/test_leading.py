@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import fxsvd
 from fxsvd.operators.build import as_operator
@@ -122,3 +123,22 @@ def test_values_that_the_contract_cannot_part_are_a_tie():
     assert fxsvd.verify(a, exact).leading == "proved"
     a[2, 2] += 2.0**-14
     assert fxsvd.verify(a, exact).leading == "refuted"
+
+
+@pytest.mark.parametrize("scale", [1, 2.0**-12, 2.0**12])
+def test_empty_rows_and_columns_change_no_verdict(make, randomized, scale):
+    a = np.zeros((40, 30))
+    a[::4, ::2] = scale * make.gaussian(10, 15)
+    sparse, right = sp.csr_array(a), make.triples(a, 3)
+    assert Deflated.without_empty_lines(claim_of(sparse, right)).shape == (15, 10)
+    report = fxsvd.verify(sparse, right)
+    assert (report.ok, report.method, report.margin) == (True, "krylov", 0)
+    assert fxsvd.verify(sparse, make.triples(a, [0, 1, 3])).leading == "refuted"
+
+
+def test_an_empty_line_stays_if_a_vector_uses_it(randomized):
+    a = sp.csr_array(np.diag([3.0, 2, 0, 0]))
+    vectors = np.eye(4)[:, [0, 3]]
+    result = fxsvd.Svd(u=vectors, sigma=[3, 0], v=vectors)
+    assert Deflated.without_empty_lines(claim_of(a, result)).shape == (3, 3)
+    assert fxsvd.verify(a, result).leading == "refuted"
