@@ -7,17 +7,16 @@ from typing import cast, get_args
 from fxsvd.api.checks import choice
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.svd_result import Svd
-from fxsvd.api.symmetry import slack_bits, symmetric_dense, symmetric_sparse, symmetric_streamed
+from fxsvd.api.symmetry import slack_bits, symmetric_operator
 from fxsvd.errors import FxTypeError, FxValueError
-from fxsvd.numbers.array import asarray
+from fxsvd.exact.types import Ints
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.messages import shown
 from fxsvd.numbers.reals import exact_ratio
 from fxsvd.operators import forms
 from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_kept, as_operator
-from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.sparse import SparseMatrix
+from fxsvd.operators.stored import StoredMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.profiles.registry import PROFILES
 from fxsvd.verification.claim import Claim, Which
@@ -41,23 +40,9 @@ def is_about_given(result: Svd | Eig, version: int = VERSIONS[-1]) -> bool:
 
     `version` is that of its witness. The first was only ever made for a matrix on the grid.
     """
-    if isinstance(result, Eig):
-        return False
     if result.profile in PROFILES:
         return PROFILES[result.profile].as_given
     return version != VERSIONS[0]
-
-
-def _matrix(A: object, as_given: bool, whole: bool) -> Operator:
-    """The matrix that a result is about. Every check takes the caller's `A` through here.
-
-    With `whole`, a streamed matrix must be loaded. Otherwise it is if its budget allows.
-    """
-    matrix = forms.with_exact_products(as_kept(A)) if as_given else as_operator(A)
-    require_exact(matrix)
-    if isinstance(matrix, StreamedMatrix) and (whole or matrix.fits):
-        return matrix.loaded("a witness")
-    return matrix
 
 
 def check_type(result: object) -> None:
@@ -90,20 +75,38 @@ def claim_of(
 ) -> Claim:
     """What `result` says of `A`. `whole` and `version` are for a witness."""
     check_type(result)
-    if len(values_shape := (result.sigma if isinstance(result, Svd) else result.values).shape) != 1:
+    u, values, v = _parts(result)
+    if values.ndim != 1:
         raise FxValueError(
-            f"the result's values have shape {values_shape}; a witness is of one matrix, so take "
+            f"the result's values have shape {values.shape}; a witness is of one matrix, so take "
             "a stack one at a time"
         )
-    which = claimed_end(result, which)
-    matrix = _matrix(A, is_about_given(result, version), whole)
-    if isinstance(result, Eig):
-        values, u = asarray(result.values).scaled, asarray(result.vectors).scaled
-        v = u
-    else:
-        values, u, v = result.sigma.scaled, result.u.scaled, result.v.scaled
-    _check_shapes(matrix.shape, u.shape, values.shape, v.shape)
-    return Claim(_symmetric(matrix, slack_bits(A)) if which else matrix, u, values, v, which)
+    end = claimed_end(result, which)
+    return Claim(_matrix(A, result, whole, version), u, values, v, end)
+
+
+def _matrix(A: object, result: Svd | Eig, whole: bool, version: int) -> Operator:
+    """The matrix that `result` is about. Every check takes the caller's `A` through here.
+
+    With `whole`, a streamed matrix must be loaded. Otherwise it is if its budget allows.
+    """
+    given = as_kept(A) if is_about_given(result, version) else as_operator(A)
+    matrix = forms.with_exact_products(given)
+    require_exact(matrix)
+    _check_shapes(matrix.shape, *(part.shape for part in _parts(result)))
+    # A composed operator is not tested for symmetry, since the bounds concern its symmetric part.
+    if isinstance(result, Eig) and isinstance(matrix, StoredMatrix):
+        matrix = forms.with_exact_products(symmetric_operator(given, slack_bits(A)))
+    if isinstance(matrix, StreamedMatrix) and (whole or matrix.fits):
+        return matrix.loaded("a witness")
+    return matrix
+
+
+def _parts(result: Svd | Eig) -> tuple[Ints, Ints, Ints]:
+    """U, the values and V, in units."""
+    if isinstance(result, Svd):
+        return result.u.scaled, result.sigma.scaled, result.v.scaled
+    return result.vectors.scaled, result.values.scaled, result.vectors.scaled
 
 
 def _check_shapes(
@@ -114,16 +117,3 @@ def _check_shapes(
             f"a result with {values[0]} values and vectors of shapes {u} and {v} cannot belong to "
             f"a {shape[0]}×{shape[1]} matrix; pass the matrix that it was computed from"
         )
-
-
-def _symmetric(matrix: Operator, bits: int) -> Operator:
-    """The matrix as the eigensolvers take it."""
-    if isinstance(matrix, StreamedMatrix):
-        return symmetric_streamed(matrix, bits)
-    if isinstance(matrix, DenseMatrix):
-        return DenseMatrix(symmetric_dense(matrix.scaled, bits), matrix.exponent)
-    if isinstance(matrix, SparseMatrix):
-        mended = symmetric_sparse(matrix, bits)
-        mended.exponent = matrix.exponent
-        return mended
-    return matrix

@@ -37,9 +37,30 @@ def test_a_result_from_elsewhere_is_about_the_matrix_as_given(profile):
     assert fxsvd.verify(fxsvd.asarray(BIASED), replace(rounded, profile=profile))
 
 
-def test_eigenpairs_are_about_the_grid():
-    found = fxsvd.eigh(BIASED[:40])
-    assert fxsvd.verify(BIASED[:40], fxsvd.Eig(values=found.values, vectors=found.vectors))
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_the_profile_chooses_the_matrix_of_eigenpairs(make, form):
+    a = BIASED[:40]
+    given, rounded = make.pairs(a, [39]), make.pairs(make.on_grid(a), [39])
+    for profile in (None, "fx2", "fx1"):
+        right, wrong = (rounded, given) if profile == "fx1" else (given, rounded)
+        assert fxsvd.verify(form(a), replace(right, profile=profile), which="LA")
+        assert not fxsvd.verify(form(a), replace(wrong, profile=profile), which="LA")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("which", "right", "wrong"),
+    [("SA", [0, 1], [0, 2]), ("LA", [38, 39], [37, 39]), ("LM", [0, 39], [1, 39])],
+)
+def test_eigenpairs_of_a_tiny_matrix_that_is_nearly_symmetric(make, form, which, right, wrong):
+    basis = np.linalg.qr(A[:40])[0]
+    a = basis * np.linspace(-1e-7, 1.01e-7, 40) @ basis.T
+    assert (a != a.T).any()
+    result = make.pairs(a, right)
+    assert fxsvd.verify(form(a), result, which=which).leading == "proved"
+    assert fxsvd.verify(form(a), make.pairs(a, wrong), which=which).leading == "refuted"
+    made = fxsvd.witness(form(a), result, which=which)
+    assert fxsvd.check_witness(form(a), result, made, which=which)
 
 
 def test_a_composed_operator_is_checked_with_its_factors_as_given():
