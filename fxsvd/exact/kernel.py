@@ -21,6 +21,9 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     It takes integers and C-contiguous arrays by position, writes into arrays that it is given, and
     returns nothing, an integer or a tuple of integers. It may call any plain function of the
     package that it names as a global; those are compiled with it. It may not call another kernel.
+
+    It is written in loops, with no closure or comprehension. numba is slow to compile expressions
+    on whole arrays, assignments to slices and all of numpy but `np.zeros` and `np.empty`.
     """
 
     @wraps(function)

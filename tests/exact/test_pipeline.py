@@ -92,6 +92,19 @@ def test_new_arrays_are_as_numpy_makes_them():
             kernel(*shape)
 
 
+def test_an_argument_can_be_returned_or_replaced():
+    def choose(x, y, swap):
+        if swap:
+            x = y[1:]
+        return x, y
+
+    kernel, x, y = compile_kernel(choose), np.arange(2), np.arange(3)
+    before = sys.getrefcount(x), sys.getrefcount(y)
+    assert [part.tolist() for part in kernel(x, y, False)] == [[0, 1], [0, 1, 2]]
+    assert [part.tolist() for part in kernel(x, y, True)] == [[1, 2], [0, 1, 2]]
+    assert (sys.getrefcount(x), sys.getrefcount(y)) == before
+
+
 def test_a_solve_frees_every_array_that_its_kernels_make():
     program = """
 import numpy, fxsvd

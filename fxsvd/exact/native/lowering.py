@@ -1,16 +1,17 @@
 """Writing fewer LLVM instructions for a kernel's commonest statements.
 
-LLVM would delete the surplus, so the machine code gains nothing. But each instruction is first made
-as a Python object, printed and parsed, and that is most of the time that compiling takes.
+LLVM would delete most of the surplus. But each instruction is first made as a Python object, then
+printed and parsed, and that is much of the time that compiling takes.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, ir
 from numba.core.compiler_machinery import register_pass
 from numba.core.datamodel import default_manager
+from numba.core.ir_utils import build_definitions
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 from numba.np.arrayobj import load_item, store_item
@@ -33,8 +34,27 @@ class _LightLower(Lower):  # type: ignore[misc]
             super().decref(kind, value)
 
     def delvar(self, name: str) -> None:
-        if _holds_array(self.typeof(name)):
+        if _holds_array(self.typeof(name)) and name not in self._borrowed:
             super().delvar(name)
+
+    # A caller holds its arguments until the call ends, so the callee need not count them too.
+
+    def lower_assign(self, kind: Any, statement: Any) -> Any:
+        if statement.target.name in self._borrowed:
+            return self.fnargs[statement.value.index]
+        return super().lower_assign(kind, statement)
+
+    @cached_property
+    def _borrowed(self) -> set[str]:
+        """The arrays that are arguments, under names that never take another value."""
+        return {
+            name
+            for name, (value, *others) in build_definitions(self.blocks).items()
+            if isinstance(value, ir.Arg)
+            and not others
+            and isinstance(self.typeof(name), types.Array)
+            and self.typeof(name) == self.fndesc.argtypes[value.index]
+        }
 
     # To reach one entry, numba copies the array's description to the stack and reads it back.
 

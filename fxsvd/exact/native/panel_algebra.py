@@ -162,7 +162,21 @@ def _whole_combine(
     return combine_rows(basis, coefficients, places, onto, out, as_int(0), out.shape[1])
 
 
-_inner_of_rows, _combine_rows = compile_kernel(inner_of_rows), compile_kernel(combine_rows)
+_inner_of_rows = compile_kernel(inner_of_rows)
+
+
+@compile_kernel
+def _combine_rows(
+    basis: Floats,
+    coefficients: Ints,
+    places: Ints,
+    onto: Floats,
+    out: Floats,
+    start: int,
+    stop: int,
+) -> Squares:
+    """Every solve also has `combine_rows` as a callee, and this way it is translated only once."""
+    return combine_rows(basis, coefficients, places, onto, out, start, stop)
 
 
 def inner(basis: Floats, panels: Floats, places: Ints) -> Ints:

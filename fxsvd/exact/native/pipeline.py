@@ -10,14 +10,16 @@ from numba.core import ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.ir_utils import build_definitions, get_definition, guard
-from numba.core.typed_passes import NativeLowering
-from numba.core.untyped_passes import IRProcessing
+from numba.core.typed_passes import NativeLowering, NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes, IRProcessing
 
 from fxsvd.exact.native.lowering import LowerLightly
 from fxsvd.exact.native.stand_ins import STAND_INS
 
 # Kernels check their own divisors, and numba's check would keep loops from being vectorized.
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# These passes serve closures, comprehensions and expressions on whole arrays. Kernels have loops.
+_UNNEEDED = (InlineClosureLikes, NopythonRewrites)
 
 
 class Pipeline(CompilerBase):  # type: ignore[misc]
@@ -30,12 +32,13 @@ class Pipeline(CompilerBase):  # type: ignore[misc]
         manager.passes = [
             (LowerLightly if step is NativeLowering else step, description)
             for step, description in manager.passes
+            if step not in _UNNEEDED
         ]
         manager.finalize()
         return [manager]
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        # Compiling makes millions of objects that live to its end, so collecting finds nothing.
+        # Most objects that compiling makes live to its end, so one collection after it will do.
         collecting = gc.isenabled()
         gc.disable()
         try:
