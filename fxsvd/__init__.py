@@ -41,6 +41,7 @@ _HOMES = {
     "top_svd": "api.top_svd",
     "Eig": "api.eig_result",
     "eigh": "api.eigh",
+    "eigsh": "api.eigsh",
     "lobpcg": "api.lobpcg",
     "Report": "verification.report",
     "ReadWarning": "files.options",
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from fxsvd import tru
     from fxsvd.api.eig_result import Eig
     from fxsvd.api.eigh import eigh
+    from fxsvd.api.eigsh import eigsh
     from fxsvd.api.lobpcg import lobpcg
     from fxsvd.api.lstsq import lstsq
     from fxsvd.api.statistics import mean, norm, var
@@ -119,6 +121,7 @@ __all__ = [
     "dense_svd",
     "diagonal",
     "eigh",
+    "eigsh",
     "load",
     "lobpcg",
     "lstsq",

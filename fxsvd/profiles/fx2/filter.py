@@ -69,9 +69,12 @@ def least_polynomial(top: int, last: int, edge: int, exponent: int, most: int) -
 class Filtered:
     """The operator of a filtered run."""
 
-    def __init__(self, gram: Gram, polynomial: Polynomial) -> None:
+    def __init__(
+        self, gram: Gram, polynomial: Polynomial, centre: tuple[int, int] = (-1, 0)
+    ) -> None:
+        """The polynomial's argument is 2·gram / edge plus `centre`, a mantissa and an exponent."""
         self._gram, self._polynomial, self.degree = gram, polynomial, polynomial.degree
-        self._largest = 0
+        self._centre, self._largest = centre, 0
 
     @property
     def noise(self) -> int:
@@ -80,13 +83,12 @@ class Filtered:
         return self._gram.noise + lg(degree * mantissa, -exponent) + self._largest
 
     def times(self, x: Panel) -> Panel:
-        _, mantissa, exponent = self._polynomial
-        older, current = (
-            x,
-            weighted_sum([(self._gram.times(x), mantissa, 1 - exponent), (x, -1, 0)]),
-        )
+        (_, mantissa, exponent), (centre, place) = self._polynomial, self._centre
+        product = self._gram.times(x), mantissa, 1 - exponent
+        older, current = x, weighted_sum([product, (x, centre, place)])
         for _ in range(self.degree - 1):
             product = self._gram.times(current), mantissa, 2 - exponent
-            older, current = current, weighted_sum([product, (current, -1, 1), (older, -1, 0)])
+            following = weighted_sum([product, (current, centre, place + 1), (older, -1, 0)])
+            older, current = current, following
         self._largest = max(self._largest, current.size + BIT)
         return current

@@ -30,6 +30,17 @@ class Gram:
         raise NotImplementedError
 
 
+class OneProduct(Gram):
+    """A symmetric matrix itself."""
+
+    def __init__(self, matrix: PanelOperator, fine: bool) -> None:
+        super().__init__()
+        self._matrix, self._fine = matrix, fine
+
+    def _product(self, x: Panel) -> Panel:
+        return self._matrix.times(x, self._fine)
+
+
 class TwoProducts(Gram):
     """M, and then Mᵀ. Between them the image loses its parts along the `deflated` left vectors.
 
@@ -84,22 +95,18 @@ class OnePass(Gram):
         return Panel(ints, exponent, squares, noise=noise)
 
 
-class Formed(Gram):
+class Formed(OneProduct):
     """G itself as a matrix, which is far smaller than a tall M."""
 
     def __init__(self, matrix: KeptMatrix) -> None:
-        super().__init__()
         n, column_bits = matrix.shape[1], length_bits(matrix.storage.column_square)
         shift = scaling_for(column_bits, column_bits).shift
         lower = matrix.storage.lower_gram(shift)[:n, :n].astype(np.int64)
         exponent = 2 * matrix.exponent + shift
         whole = DenseStorage.holding(lower + np.tril(lower, -1).T)
-        self._formed = PanelMatrix(KeptMatrix(whole, exponent))
+        super().__init__(PanelMatrix(KeptMatrix(whole, exponent)), fine=False)
         # A row of G has a rounding for each nonzero entry of M, at most.
         self.noise = rounding_noise(matrix.nonzeros, exponent)
-
-    def _product(self, x: Panel) -> Panel:
-        return self._formed.times(x, fine=False)
 
 
 class Products:

@@ -126,6 +126,10 @@ class Run:
     def ritz(self, values: int, vectors: int) -> Ritz:
         return self._projected.ritz(values, vectors, self._next.triangle, self._next.exponent)
 
+    def least(self, order: int) -> tuple[int, int]:
+        """The least Ritz value of the first `order` vectors, and its exponent."""
+        return self._projected.least(order)
+
     def vectors(self, ritz: Ritz, count: int) -> tuple[Floats, list[int]]:
         """The first `count` Ritz vectors as a basis, and their squares. Other lanes are zero."""
         coefficients = ritz.coefficients[: padded(count) // PANEL_LANES].copy()

@@ -1,4 +1,4 @@
-"""The triples that have been found, and their way onto the grid (specs/fx2.md, section 6)."""
+"""The vectors that have been found, and their way onto the grid (specs/fx2.md, section 6)."""
 
 import math
 
@@ -6,17 +6,12 @@ import numpy as np
 
 from fxsvd.exact.buffers import aligned_empty
 from fxsvd.exact.kernel import kernel
-from fxsvd.exact.panel import Panel, exact_squares
 from fxsvd.exact.panel_interface import PANEL_LANES, Floats, padded
 from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
-from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.grid import MOVE_BITS
-from fxsvd.profiles.fx2.lanczos import unit_panel
-from fxsvd.profiles.fx2.orthonormal import UNIT_BITS, Orthonormalizer, Projection
-from fxsvd.profiles.fx2.products import PanelOperator
-from fxsvd.solvers.start import StartVectors
+from fxsvd.profiles.fx2.orthonormal import UNIT_BITS
 
 # Rough nanoseconds to round one entry to the grid.
 ROUND_COST = 0.7
@@ -26,76 +21,36 @@ DROPPED_BITS = UNIT_BITS - FRACTION_BITS
 
 
 class Locked:
-    """Unit vectors on both sides, as bases. Each run's last panel may have lanes of zeros."""
+    """Unit vectors of length n, as a basis. Each run's last panel may have lanes of zeros."""
 
-    def __init__(self, shape: tuple[int, int], exponent: int) -> None:
-        self._shape, self._exponent = shape, exponent
-        self.left, self.right = (np.empty((0, padded(side), PANEL_LANES)) for side in shape)
+    def __init__(self, n: int) -> None:
+        self.n, self.vectors = n, np.empty((0, padded(n), PANEL_LANES))
         self.sigmas: list[int] = []
-        """In multiples of 2^exponent, in the order that they were locked."""
+        """In the contract's unit, in the order that they were locked."""
         self.residuals: list[int] = []
+        """Each is its vector's residual in G, over σ."""
         self.places: list[int] = []
-        """Each triple's place among all the lanes."""
+        """Each vector's place among all the lanes."""
 
     def __len__(self) -> int:
         return len(self.sigmas)
 
-    def add(
-        self,
-        right: Floats,
-        squares: list[int],
-        residuals: list[int],
-        matrix: PanelOperator,
-        start: StartVectors,
-    ) -> None:
-        """Lock a run's right vectors. Their images give the left vectors and the values."""
-        done, count = len(self.left), len(residuals)
-        self.right = _appended(self.right, len(right)) if done else right
-        if done:
-            self.right[done:] = right
-        self.left = _appended(self.left, len(right))
-        for index, first in enumerate(range(0, count, PANEL_LANES), done):
-            lanes = min(PANEL_LANES, count - first)
-            image = matrix.times(unit_panel(self.right[index]), fine=True)
-            new_squares = self._add_left(image, lanes, index, start)
-            self.sigmas += [
-                math.isqrt(scaled(new, 2 * UNIT_BITS) // square)
-                for new, square in zip(new_squares, squares[first:], strict=False)
-            ]
-            self.places += range(index * PANEL_LANES, index * PANEL_LANES + lanes)
+    def add(self, vectors: Floats, sigmas: list[int], residuals: list[int]) -> None:
+        if done := len(self.vectors):
+            self.vectors = with_room(self.vectors, len(vectors))
+            self.vectors[done:] = vectors
+        else:
+            self.vectors = vectors
+        self.places += range(done * PANEL_LANES, done * PANEL_LANES + len(sigmas))
+        self.sigmas += sigmas
         self.residuals += residuals
 
-    def _add_left(self, image: Panel, lanes: int, index: int, start: StartVectors) -> list[int]:
-        """Orthonormalize an image. Returns the square of what was new in each lane, in units."""
-        whole, basis = exact_squares(image.squares), self.left[: index + 1]
-        found = Orthonormalizer(basis[:0], basis, lanes, self._shape[0], start)
-        projection = found.run(image)
-        triangle, to_units = found.triangle.T.tolist(), 2 * (found.exponent - self._exponent)
-        squares = []
-        for lane, old in enumerate(
-            _overlap_squares(projection, image.exponent - self._exponent)[:lanes]
-        ):
-            total = scaled(whole[lane], 2 * (image.exponent - self._exponent))
-            old += scaled(sum(entry * entry for entry in triangle[lane][:lane]), to_units)
-            # The exact square is better than the triangle's diagonal, unless most of it goes.
-            mostly_new = 4 * old <= total
-            squares.append(
-                total - old if mostly_new else scaled(triangle[lane][lane] ** 2, to_units)
-            )
-        return squares
+    def ranking(self) -> list[int]:
+        """Descending, with ties in the order that they were locked."""
+        return sorted(range(len(self)), key=lambda j: -self.sigmas[j])
 
 
-def _overlap_squares(projection: Projection, exponent: int) -> list[int]:
-    """Each lane's sum of squared overlaps, for integers that stood for 2^exponent."""
-    return [
-        scaled(sum(overlap * overlap for overlap in lane), 2 * (exponent + 1 - place))
-        for lane, place in zip(
-            projection.overlaps.T.tolist(), projection.places.tolist(), strict=True
-        )
-    ]
-
-
-def _appended(basis: Floats, panels: int) -> Floats:
+def with_room(basis: Floats, panels: int) -> Floats:
     """The basis with room for more panels."""
     longer = aligned_empty(len(basis) + panels, *basis.shape[1:])
     longer[: len(basis)] = basis

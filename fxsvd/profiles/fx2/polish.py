@@ -6,6 +6,7 @@ contract allows the mixed vectors, but beside a large σ₁ it does not allow th
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fxsvd.exact.weights import scaled
 from fxsvd.profiles.fx2.lanczos import unit_panel
 from fxsvd.profiles.fx2.locked import Locked
 from fxsvd.profiles.fx2.orthonormal import UNIT_BITS
+from fxsvd.profiles.fx2.problem import Problem
 from fxsvd.profiles.fx2.products import PanelOperator
 from fxsvd.solvers.direct.arithmetic import WORKING_BITS
 from fxsvd.solvers.direct.symmetric import eigenpairs
@@ -25,18 +27,16 @@ from fxsvd.solvers.direct.symmetric import eigenpairs
 DEEPEST_BITS = 12
 
 
-def polish(locked: Locked, matrix: PanelOperator, allowed: int, exponent: int) -> None:
-    """Replace each group of close values by those that M has on the span of their vectors."""
+def polish(problem: Problem) -> None:
+    """Replace each group of close values by those that G has on the span of their vectors."""
+    locked, contract = problem.locked, problem.contract
+    allowed = contract.allowed(contract.floor(max(locked.sigmas)))
     for group in _groups(locked, allowed):
         places = np.array([locked.places[j] for j in group])
-        vectors = locked.right[places // PANEL_LANES, :, places % PANEL_LANES].astype(np.int64)
-        images, exponents = _images(vectors, matrix)
-        # With θ near every σ², ‖M·x‖² − θ·‖x‖² is small, and the vectors' overlaps hardly matter.
-        theta, common = locked.sigmas[group[0]] ** 2, min(exponents)
-        up = np.array([1 << own - common for own in exponents], object)
-        to_units = np.frompyfunc(scaled, 2, 1)
-        products = to_units(_gram(images) * np.outer(up, up), 2 * (common - exponent))
-        rest = products - (theta * _gram(vectors) >> 2 * UNIT_BITS)
+        vectors = locked.vectors[places // PANEL_LANES, :, places % PANEL_LANES].astype(np.int64)
+        # With θ near every σ², xᵀGx − θ·xᵀx is small, and the vectors' overlaps hardly matter.
+        theta = locked.sigmas[group[0]] ** 2
+        rest = problem.projection(vectors) - (theta * dots(vectors, vectors) >> 2 * UNIT_BITS)
         # By Gershgorin's theorem, no σ² moves by more than a row has off the diagonal.
         sizes = np.abs(rest)
         if (sizes.sum(axis=1) - sizes.diagonal()).max() <= allowed * locked.sigmas[group[0]]:
@@ -52,7 +52,7 @@ def polish(locked: Locked, matrix: PanelOperator, allowed: int, exponent: int) -
 def _groups(locked: Locked, allowed: int) -> Iterator[list[int]]:
     """The runs of triples, descending, in which each could have been mixed with the one before."""
     sigmas, residuals = locked.sigmas, locked.residuals
-    ranking = sorted(range(len(locked)), key=lambda j: -sigmas[j])
+    ranking = locked.ranking()
     group = ranking[:1]
     for j in ranking[1:]:
         noise, gap = max(residuals[j], residuals[group[-1]]), sigmas[group[-1]] - sigmas[j]
@@ -67,20 +67,31 @@ def _groups(locked: Locked, allowed: int) -> Iterator[list[int]]:
         yield group
 
 
-def _images(vectors: Ints, matrix: PanelOperator) -> tuple[Ints, list[int]]:
-    """The fine product with each row, as rows, and each one's exponent."""
+class Images(NamedTuple):
+    """The vectors ints[j]·factors[j]·2^exponent."""
+
+    ints: Ints
+    factors: BigInts
+    exponent: int
+
+
+def fine_images(vectors: Ints, matrix: PanelOperator) -> Images:
+    """The fine product with each unit vector in these rows."""
     images, exponents = [], []
     for first in range(0, len(vectors), PANEL_LANES):
-        own, panel = (
-            vectors[first : first + PANEL_LANES],
-            aligned_zeros(vectors.shape[1], PANEL_LANES),
-        )
+        own = vectors[first : first + PANEL_LANES]
+        panel = aligned_zeros(vectors.shape[1], PANEL_LANES)
         panel[:, : len(own)] = own.T
         image = matrix.times(unit_panel(panel), fine=True)
         images.append(image.ints[:, : len(own)].T.astype(np.int64))
         exponents += [image.exponent] * len(own)
-    return np.concatenate(images), exponents
+    common = min(exponents)
+    factors = np.array([1 << own - common for own in exponents], object)
+    return Images(np.concatenate(images), factors, common)
 
 
-def _gram(rows: Ints) -> BigInts:
-    return exact_product(rows, rows.T).to_ints()
+def dots(rows: Ints, others: Ints) -> BigInts:
+    return exact_product(rows, others.T).to_ints()
+
+
+all_scaled = np.frompyfunc(scaled, 2, 1)

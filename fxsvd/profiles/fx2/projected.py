@@ -103,6 +103,12 @@ class Projected:
             coupling_exponent,
         )
 
+    def least(self, order: int) -> tuple[int, int]:
+        """The least eigenvalue of the leading corner of this order, and its exponent."""
+        assert self.exponent is not None
+        found = leading_eigenpairs(-self.entries[:order, :order], order, 1, 1)
+        return -int(found.values[0]), self.exponent + found.shift
+
     def restart(self, ritz: Ritz) -> None:
         """The basis is now the Ritz vectors."""
         self.order, coarser = len(ritz.residuals), WORKING_BITS - IMAGE_BITS

@@ -1,22 +1,17 @@
 """The `fx2` SVD: input as given, and block Lanczos under the driver (specs/fx2.md)."""
 
-import math
-from fractions import Fraction
-
 import numpy as np
 
 from fxsvd.errors import FxPrecisionError
-from fxsvd.exact.logarithm import BIT, lg, whole_bits
 from fxsvd.exact.panel_interface import PANEL_LANES, padded
 from fxsvd.exact.settings import settings
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
-from fxsvd.numbers.messages import located, position, range_error
+from fxsvd.numbers.messages import located, position
 from fxsvd.operators.base import Entries, Operator
 from fxsvd.operators.build import kept_as_given
 from fxsvd.operators.callback import Callbacks
-from fxsvd.operators.composed import WORKING_PRECISION
 from fxsvd.operators.grid import MOVE_BITS
 from fxsvd.operators.kept.stack import KeptStack
 from fxsvd.operators.kept.values import times_power
@@ -25,6 +20,8 @@ from fxsvd.profiles.fx1.probe import probe
 from fxsvd.profiles.fx2.locked import on_grid
 from fxsvd.profiles.fx2.schedule import capacity_for
 from fxsvd.profiles.fx2.search import Search
+from fxsvd.profiles.fx2.triples import Triples
+from fxsvd.profiles.fx2.values import SAFE_UNITS, check_loss, values_on_grid
 from fxsvd.profiles.rules import Rules
 from fxsvd.solvers import driver
 from fxsvd.solvers.direct.arithmetic import MAX_SIDE
@@ -38,8 +35,6 @@ from fxsvd.solvers.start import StartVectors
 DIRECT_WORK, MOST_DIRECT_WORK = 1 << 18, 1 << 23
 # Lanczos on fewer entries is mostly Python, and threads would only wait for each other.
 LEAST_SHARED_ENTRIES = 1 << 16
-# The grid may cost σ₁ one part in this many. Half a unit is within that from SAFE_UNITS up.
-LOSS_PARTS, SAFE_UNITS = 100, 51
 
 
 class BlockLanczos(Method):
@@ -76,16 +71,17 @@ class BlockLanczos(Method):
     def iterate(
         self, matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher
     ) -> Solution:
-        search = Search(matrix, k, iters, StartVectors(start.key), watcher)
+        start = StartVectors(start.key)
+        problem = Triples(matrix, k, start)
+        search = Search(problem, iters, start, watcher)
         converged = search.find()
-        locked, exponent = search.locked, search.contract.exponent
-        chosen = sorted(range(len(locked)), key=lambda j: -locked.sigmas[j])[:k]
-        sigma = _values_on_grid(matrix, [locked.sigmas[j] for j in chosen], exponent)
+        locked, exponent = problem.locked, problem.contract.exponent
+        chosen = locked.ranking()[:k]
+        sigmas = [locked.sigmas[j] for j in chosen]
+        sigma = values_on_grid(matrix, sigmas, sigmas[0], exponent)
         places, (m, n) = [locked.places[j] for j in chosen], matrix.shape
-        (u, u_moved), (v, v_moved) = (
-            on_grid(locked.left, m, places),
-            on_grid(locked.right, n, places),
-        )
+        u, u_moved = on_grid(problem.left, m, places)
+        v, v_moved = on_grid(locked.vectors, n, places)
         # Rounding one vector by δ adds at most σ₁·δ to one residual and σ·δ to the other.
         bounds = [
             (sigma[0] * max(a, b) + value * min(a, b) >> FRACTION_BITS + MOVE_BITS)
@@ -97,42 +93,18 @@ class BlockLanczos(Method):
         return Solution(triples, converged, search.cycle)
 
 
-def _values_on_grid(matrix: Operator, sigmas: list[int], exponent: int) -> list[int]:
-    """Descending values, in multiples of 2^exponent, as units of the grid."""
-    top = lg(sigmas[0], exponent)
-    matrix.check_cancellation(top)
-    # What is no more than an operator's own roundings may well be zero.
-    if top > matrix.noise - WORKING_PRECISION and top < (8 - FRACTION_BITS) * BIT:
-        _check_loss(times_power(sigmas[0], exponent))
-    values = [scaled(sigma, exponent + FRACTION_BITS + 1) + 1 >> 1 for sigma in sigmas]
-    if values[0] > LIMIT:
-        excess = (values[0] // (LIMIT + 1)).bit_length()
-        raise range_error("the largest singular value", f"multiply the matrix by 2**-{excess}")
-    return values
-
-
 def _direct(stack: Ints, offsets: Ints, k: int, outer: tuple[int, ...]) -> GridTriples:
     """`grid_svd`, with the rule on loss. An error gives its matrix's index in the shape `outer`."""
     triples = grid_svd(stack, k, offsets)
     if min(triples.sigma[:, 0].tolist()) < SAFE_UNITS:
         for index in np.flatnonzero((triples.sigma[:, 0] < SAFE_UNITS) & stack.any(axis=(1, 2))):
             _, (top,), _, shift = leading_triples(stack[index], 1, want_left=False)
+            norm = times_power(int(top), shift + int(offsets[index]) - FRACTION_BITS)
             try:
-                _check_loss(times_power(int(top), shift + int(offsets[index]) - FRACTION_BITS))
+                check_loss(norm, norm)
             except FxPrecisionError as error:
                 raise located(error, position(index, outer)) from None
     return triples
-
-
-def _check_loss(top: Fraction) -> None:
-    """Refuse a σ₁ of which the grid would lose over 1%."""
-    units = top * (1 << FRACTION_BITS)
-    if LOSS_PARTS * (loss := abs(math.floor(units + Fraction(1, 2)) - units)) > units:
-        bits = whole_bits(lg(top.numerator) - lg(top.denominator))
-        raise FxPrecisionError(
-            f"the largest singular value is about 2**{bits}, and the grid of 2**-32 would lose "
-            f"{math.ceil(100 * loss / units)}% of it; multiply the matrix by 2**{-bits}"
-        )
 
 
 class Fx2Rules(Rules):

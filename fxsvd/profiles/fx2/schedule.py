@@ -41,11 +41,12 @@ class Work(NamedTuple):
     """One product of G with a panel."""
 
     @staticmethod
-    def of(shape: tuple[int, int], nonzeros: int) -> "Work":
+    def of(shape: tuple[int, int], nonzeros: int, factors: int) -> "Work":
+        """For a G that is a product of this many such matrices."""
         m, n = shape
         # Callbacks' cost is unknown, and is taken to be that of a dense matrix.
         terms = SPARSE_TERM * nonzeros if 0 < 4 * nonzeros < m * n else nonzeros or m * n
-        return Work(n, 2 * PANEL_LANES * terms)
+        return Work(n, factors * PANEL_LANES * terms)
 
     def orthogonalizing(self, order: int) -> int:
         return PANEL_LANES * self.n * (64 + order) + STEP_OVERHEAD
@@ -56,6 +57,10 @@ class Work(NamedTuple):
     @staticmethod
     def test(order: int, pairs: int) -> int:
         return 2 * order**3 + 4000 * order * pairs + TEST_OVERHEAD
+
+    def whole(self, dimension: int, pairs: int) -> int:
+        """A run that goes on until it spans a space of this dimension."""
+        return dimension // PANEL_LANES * self.step(dimension, 1) + self.test(dimension, pairs)
 
 
 class Schedule:

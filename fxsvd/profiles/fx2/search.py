@@ -6,32 +6,29 @@ from typing import NamedTuple
 
 from fxsvd.exact.logarithm import BIT, whole_bits
 from fxsvd.exact.panel import Panel
-from fxsvd.exact.panel_interface import PANEL_LANES
+from fxsvd.exact.panel_interface import PANEL_LANES, padded
 from fxsvd.exact.weights import scaled
-from fxsvd.operators.base import Operator
 from fxsvd.profiles.fx2.filter import (
     LEAST_DEGREE,
     MOST_DEGREE,
     PLACES,
     WHOLE,
-    Filtered,
     Polynomial,
     is_apart,
     least_polynomial,
 )
-from fxsvd.profiles.fx2.gram import Products
 from fxsvd.profiles.fx2.lanczos import Run
-from fxsvd.profiles.fx2.locked import Locked
 from fxsvd.profiles.fx2.polish import polish
+from fxsvd.profiles.fx2.problem import Plan, Problem
 from fxsvd.profiles.fx2.projected import Ritz
 from fxsvd.profiles.fx2.schedule import (
     LEAST_CAPACITY,
     Schedule,
-    Work,
     capacity_for,
     kept_at_restart,
 )
-from fxsvd.profiles.fx2.tolerance import BASIS_NOISE_BITS, CLUSTER_BITS, Contract, Estimate, Verdict
+from fxsvd.profiles.fx2.tolerance import BASIS_NOISE_BITS, CLUSTER_BITS, Estimate, Verdict
+from fxsvd.solvers.direct.cholesky import MAX_ORDER
 from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
 
@@ -51,16 +48,6 @@ HUNT_DEPTH = 2 * PANEL_LANES
 EDGE_BITS, HUNT_EDGE_BITS = 20, 12
 # The next run takes fine products if plain ones could not lock values this many bits below its top.
 LEAST_SPREAD_BITS = 4
-
-
-class Plan(NamedTuple):
-    """How a run takes its products."""
-
-    deflated: bool = False
-    fine: bool = False
-    polynomial: Polynomial | None = None
-    hunting: bool = False
-    """Whether it looks only for more copies of a value."""
 
 
 class Test(NamedTuple):
@@ -86,75 +73,83 @@ class Test(NamedTuple):
 
 
 class Search:
-    """Looks for the k leading triples of a matrix that is no wider than it is tall."""
+    """Locks the leading pairs of a problem, as many as its contract asks for."""
 
-    def __init__(
-        self, matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher
-    ) -> None:
-        self._k, self._n, self._iters = k, matrix.shape[1], iters
+    def __init__(self, problem: Problem, iters: int, start: StartVectors, watcher: Watcher) -> None:
+        self._problem, self._locked, self._work = problem, problem.locked, problem.work
+        self._k, self._n, self._iters = problem.contract.k, problem.locked.n, iters
         self._start, self._watcher = start, watcher
-        self.contract, self._products = Contract.of(matrix, k), Products(matrix, k)
-        shape = (self._n, self._n) if self._products.forms_gram else matrix.shape
-        self._work = Work.of(shape, self._n**2 if self._products.forms_gram else matrix.nonzeros)
-        self.locked = Locked(matrix.shape, self.contract.exponent)
         self._most_degree, self._has_copies = MOST_DEGREE, False
         self.cycle = min(iters, 1)
         self._products_left = self._products_in(self.cycle)
+        # The work done since the search began, or last spanned the whole space.
+        self._spent = 0
 
     def find(self) -> bool:
-        """Lock at least k triples. Returns whether they converged."""
+        """Lock at least k pairs. Returns whether they converged."""
         if converged := self._lock_all():
-            allowed = self.contract.allowed(self.contract.floor(max(self.locked.sigmas)))
-            polish(self.locked, self._products.forward, allowed, self.contract.exponent)
+            polish(self._problem)
         return converged
 
     def _lock_all(self) -> bool:
         plan, first, converged = Plan(), None, True
         while True:
+            if self._is_whole_cheaper:
+                plan, self._spent = Plan(plan.deflated, plan.fine, whole=True), 0
             run, test, better = self._follow(plan, first)
             verdict, first = test.verdict, None
             count = 0 if better and not better.hunting else verdict.converged
             if self._exhausted and count < verdict.wanted:
                 count, converged, better = verdict.wanted, False, None
             if count:
-                right, squares = run.vectors(test.ritz, count)
+                vectors, squares = run.vectors(test.ritz, count)
             else:
                 # The next run takes its products in another way, and starts from what this found.
                 first = run.blend(test.ritz, PANEL_LANES if better and better.hunting else None)
+            saw_every_copy = (plan.whole and run.complete) or verdict.cluster is None
             del run  # Its basis is the largest thing in memory.
-            if count:
-                residuals = [self._residual_in_m(estimate) for estimate in test.estimates[:count]]
-                self.locked.add(right, squares, residuals, self._products.forward, self._start)
-            settled = count == verdict.wanted and verdict.reaches_k and verdict.cluster is None
-            if settled or len(self.locked) == self._n:
+            residuals = [self._residual_in_m(estimate) for estimate in test.estimates[:count]]
+            if count and not self._problem.lock(vectors, squares, residuals, plan):
+                plan = Plan(plan.deflated, plan.fine)
+                continue
+            settled = count == verdict.wanted and verdict.reaches_k and saw_every_copy
+            if settled or len(self._locked) == self._n:
                 return converged
-            if self._exhausted and len(self.locked) >= self._k:
+            if self._exhausted and len(self._locked) >= self._k:
                 return False
-            plan = better or self._next_plan(plan, test, count)
+            plan = better or self._next_plan(plan._replace(whole=False), test, count)
+
+    @property
+    def _is_whole_cheaper(self) -> bool:
+        """Whether the search has cost more than spanning the space would, which never stalls."""
+        dimension = self._n - len(self._locked)
+        could_widen = capacity_for(self._k, self._n, dimension) < dimension <= MAX_ORDER
+        return could_widen and self._spent > self._work.whole(dimension, self._k)
 
     def _follow(self, plan: Plan, first: Panel | None) -> tuple[Run, Test, Plan | None]:
         """Run until there is something to lock, or a plan that would serve better."""
-        locked, dimension = self.locked, self._n - len(self.locked)
+        locked, dimension = self._locked, self._n - len(self._locked)
         # After a first run, copies of a locked value may yet displace as many as a panel holds.
         pairs = max(self._k - len(locked), 0) + PANEL_LANES * bool(locked)
-        pairs = min(HUNTED_PAIRS if plan.hunting else pairs, dimension)
-        gram = self._products.gram(locked.left if plan.deflated else locked.left[:0], plan.fine)
-        operator = gram if plan.polynomial is None else Filtered(gram, plan.polynomial)
-        capacity = capacity_for(pairs, self._n, dimension)
-        run = Run(operator, self._n, locked.right, dimension, capacity, self._start, first)
+        pairs = min(self._k if plan.whole else HUNTED_PAIRS if plan.hunting else pairs, dimension)
+        operator = self._problem.operator(plan)
+        capacity = padded(dimension) if plan.whole else capacity_for(pairs, self._n, dimension)
+        run = Run(operator, self._n, locked.vectors, dimension, capacity, self._start, first)
         schedule = Schedule(self._work, pairs, operator.degree)
         while True:
             run.step()
             self._count_products(PANEL_LANES * operator.degree)
+            self._spent += 0 if plan.whole else self._work.step(run.order, operator.degree)
             stopping = run.complete or (self._exhausted and run.order >= pairs)
             collapsed = run.steps > 2 and run.coupling < run.top - COLLAPSE_BITS * BIT
-            due = run.steps >= schedule.due or run.full or collapsed
+            due = not plan.whole and (run.steps >= schedule.due or run.full or collapsed)
             if not stopping and (run.almost_complete or not due):
                 continue
             restarting = run.full and not run.complete
             test = self._test(
                 run, plan, pairs, kept_at_restart(pairs, capacity) if restarting else 0
             )
+            self._spent += 0 if plan.whole else self._work.test(run.order, pairs)
             if stopping or test.is_ripe:
                 return run, test, None
             # The other copies of a value may displace most of what this run is working on.
@@ -164,6 +159,8 @@ class Search:
                 if hunt.hunting:
                     return run, test, hunt
             if restarting:
+                if self._is_whole_cheaper:
+                    return run, test, Plan(plan.deflated, plan.fine)
                 if polynomial := self._better_polynomial(plan, test):
                     return run, test, plan._replace(polynomial=polynomial, hunting=False)
                 run.restart(test.ritz)
@@ -173,6 +170,8 @@ class Search:
         """Judge the run's leading pairs. `kept` says how many vectors a restart will need."""
         values = max(pairs + FURTHER_VALUES, kept)
         ritz = run.ritz(values, values if self._has_copies else max(pairs, kept))
+        if plan.polynomial is None:
+            self._problem.observe(run, ritz)
         test = self._judged(run, ritz, plan, pairs)
         # A value that has more copies than a panel has lanes spoils its own Ritz vectors.
         group = _copies_among(test.sigmas[: len(ritz.residuals)], test.verdict.converged)
@@ -181,24 +180,27 @@ class Search:
             refined = self._judged(run, ritz.refined(group), plan, pairs)
             test = refined if refined.is_ripe else test
         if self._watcher is not None:
-            met = min(len(self.locked) + test.verdict.met, self._k)
+            met = min(len(self._locked) + test.verdict.met, self._k)
             self._watcher(Progress(self.cycle, met, self._k, run.order, lambda: _digest(ritz)))
         return test
 
     def _judged(self, run: Run, ritz: Ritz, plan: Plan, pairs: int) -> Test:
         sigmas, estimates = self._in_terms_of_m(run, ritz, plan.polynomial, pairs)
-        locked = sorted(self.locked.sigmas, reverse=True)
-        verdict = self.contract.judge(estimates, sigmas[len(estimates) :], locked, plan.fine)
+        locked = sorted(self._locked.sigmas, reverse=True)
+        verdict = self._problem.contract.judge(
+            estimates, sigmas[len(estimates) :], locked, plan.fine
+        )
         return Test(ritz, estimates, sigmas, verdict)
 
     def _in_terms_of_m(
         self, run: Run, ritz: Ritz, polynomial: Polynomial | None, pairs: int
     ) -> tuple[list[int], list[Estimate]]:
         """Every σ, and the estimates of the first `pairs`."""
-        unit = 2 * self.contract.exponent if polynomial is None else -PLACES
-        values = [scaled(max(value, 0), ritz.exponent - unit) for value in ritz.values]
+        unit = 2 * self._problem.contract.exponent if polynomial is None else -PLACES
+        lift = self._problem.lift if polynomial is None else 0
+        values = [max(scaled(value, ritz.exponent - unit) + lift, 0) for value in ritz.values]
         residuals = [scaled(size, ritz.exponent - unit) for size in ritz.residuals[:pairs]]
-        own = values[0] * self.contract.rounding >> BASIS_NOISE_BITS
+        own = max(values[0], abs(lift)) * self._problem.contract.rounding >> BASIS_NOISE_BITS
         noise = max(
             own,
             scaled(ritz.noise, ritz.exponent - unit),
@@ -208,7 +210,9 @@ class Search:
         if polynomial is None:
             sigmas = [math.isqrt(value) for value in values]
             return sigmas, [Estimate(s, r, noise) for s, r in zip(sigmas, residuals, strict=False)]
-        thetas = [polynomial.preimage(value, 2 * self.contract.exponent) for value in values]
+        thetas = [
+            polynomial.preimage(value, 2 * self._problem.contract.exponent) for value in values
+        ]
         sigmas, estimates = [math.isqrt(theta) for theta in thetas], []
         for sigma, theta, value, residual in zip(sigmas, thetas, values, residuals, strict=False):
             # The polynomial is convex above the edge and at most 1 below it, so an error's
@@ -241,22 +245,23 @@ class Search:
         sought = test.sigmas[count] if count < len(test.sigmas) else 0
         # A product's noise goes as the length of its image.
         noise = test.estimates[0].noise * sought // max(test.sigmas[0], 1)
-        floor = self.contract.floor(max(self.locked.sigmas))
-        coarse = noise > self.contract.residual_limit(sought >> LEAST_SPREAD_BITS, floor)
+        floor = self._problem.contract.floor(max(self._locked.sigmas))
+        coarse = noise > self._problem.contract.residual_limit(sought >> LEAST_SPREAD_BITS, floor)
         return Plan(self._must_deflate(plan, sought), plan.fine or (plan.deflated and coarse))
 
-    def _must_deflate(self, plan: Plan, sought: int) -> bool:
-        return plan.deflated or max(self.locked.sigmas, default=0) > 2 * sought
+    def _must_deflate(self, plan: Plan, sought: int, top: int = 0) -> bool:
+        largest = max(top, *self._locked.sigmas, 0)
+        return plan.deflated or (self._problem.can_deflate and largest > 2 * sought)
 
     def _hunt(self, plan: Plan, test: Test, cluster: int) -> Plan:
         """The plan that looks for more copies of a cluster's value."""
         sought = test.sigmas[cluster]
-        plan = Plan(self._must_deflate(plan, sought) or test.sigmas[0] > 2 * sought, plan.fine)
+        plan = Plan(self._must_deflate(plan, sought, test.sigmas[0]), plan.fine)
         # Lanczos soon disposes of the next few values, so the edge goes below them.
         lower = [sigma for sigma in test.sigmas if is_apart(sigma, sought, HUNT_EDGE_BITS)][
             :HUNT_DEPTH
         ]
-        top = sought if plan.deflated else max([test.sigmas[0], *self.locked.sigmas])
+        top = sought if plan.deflated else max([test.sigmas[0], *self._locked.sigmas])
         polynomial = self._polynomial(top, sought, lower[-1]) if lower else None
         return plan._replace(polynomial=polynomial, hunting=polynomial is not None)
 
@@ -267,7 +272,7 @@ class Search:
         lower = [sigma for sigma in beyond if is_apart(sigma, last, EDGE_BITS)]
         if not lower or 2 * test.verdict.excess < test.verdict.needed:
             return None
-        top = max([test.sigmas[0], *([] if plan.deflated else self.locked.sigmas)])
+        top = max([test.sigmas[0], *([] if plan.deflated else self._locked.sigmas)])
         found = self._polynomial(top, last, lower[0])
         degree = plan.polynomial.degree if plan.polynomial else 1
         return found if found and found.degree >= LEAST_DEGREE * degree else None
@@ -275,7 +280,7 @@ class Search:
     def _polynomial(self, top: int, last: int, edge: int) -> Polynomial | None:
         if self._work.product > self._work.orthogonalizing(LEAST_CAPACITY):
             return None
-        exponent = 2 * self.contract.exponent
+        exponent = 2 * self._problem.contract.exponent
         return least_polynomial(top * top, last * last, edge * edge, exponent, self._most_degree)
 
     def _products_in(self, cycle: int) -> int:

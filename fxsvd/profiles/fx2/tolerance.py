@@ -104,6 +104,10 @@ class Contract:
         """The residual in G that the contract's vectors allow."""
         return max(sigma * self.rounding >> RESIDUAL_BITS, floor) * max(sigma, floor)
 
+    def tie(self, sigma: int, floor: int) -> int:
+        """A value this near the first that is left out need not be told from it."""
+        return max(sigma >> TIE_BITS, floor)
+
     def judge(
         self, estimates: list[Estimate], further: list[int], locked: list[int], fine: bool
     ) -> Verdict:
@@ -115,9 +119,7 @@ class Contract:
         last, left_out = [*known[self.k - 1 : self.k + 1], 0, 0][:2]
         wanted, reaches_k = self._wanted(sigmas[: len(estimates)], locked)
         limits = self._limits(estimates[:wanted], floor, fine)
-        ties = [
-            sigma - left_out <= max(sigma >> TIE_BITS, floor) for sigma in sigmas[: len(limits)]
-        ]
+        ties = [sigma - left_out <= self.tie(sigma, floor) for sigma in sigmas[: len(limits)]]
         clustered = _in_clusters(sigmas)
         suspects = [j for j, tied in enumerate(ties) if j in clustered and not tied]
         cluster = suspects[0] if suspects and sigmas[suspects[0]] > last + allowed else None
@@ -132,7 +134,7 @@ class Contract:
             sigma, residual, noise = estimates[j]
             if ties[j]:
                 # A value that stands above a tied cluster shows as only 1/√n of its lead.
-                for_value = max(sigma >> TIE_BITS, floor) // self.rounding
+                for_value = self.tie(sigma, floor) // self.rounding
             elif j in clustered:
                 # Unseen copies could be anywhere near, so the error is of the first order.
                 for_value = allowed

@@ -1,0 +1,53 @@
+"""What a search needs to know of its problem, be it singular triples or eigenpairs.
+
+Either way it looks for the largest eigenvalues θ of a symmetric G that has none below zero, and
+ranks them as σ = √θ.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from fxsvd.exact.panel_interface import Floats
+from fxsvd.exact.types import BigInts, Ints
+from fxsvd.profiles.fx2.filter import Polynomial
+from fxsvd.profiles.fx2.lanczos import Run, Symmetric
+from fxsvd.profiles.fx2.locked import Locked
+from fxsvd.profiles.fx2.projected import Ritz
+from fxsvd.profiles.fx2.schedule import Work
+from fxsvd.profiles.fx2.tolerance import Contract
+
+
+class Plan(NamedTuple):
+    """How a run takes its products."""
+
+    deflated: bool = False
+    fine: bool = False
+    polynomial: Polynomial | None = None
+    hunting: bool = False
+    """Whether it looks only for more copies of a value."""
+    whole: bool = False
+    """Whether it goes on until its basis spans the space."""
+
+
+class Problem(ABC):
+    contract: Contract
+    locked: Locked
+    work: Work
+    can_deflate: bool
+    lift = 0
+    """An unfiltered run's operator is G less this multiple of the identity."""
+
+    @abstractmethod
+    def operator(self, plan: Plan) -> Symmetric: ...
+
+    def observe(self, run: Run, ritz: Ritz) -> None:
+        """Learn what an unfiltered run shows of the spectrum, before its pairs are judged."""
+        return
+
+    @abstractmethod
+    def lock(self, vectors: Floats, squares: list[int], residuals: list[int], plan: Plan) -> bool:
+        """Add a run's Ritz vectors to `locked`, with their σ. Returns False if it refuses them."""
+
+    @abstractmethod
+    def projection(self, vectors: Ints) -> BigInts:
+        """XᵀGX from fine products, in the unit's square, for the unit vectors in these rows."""
