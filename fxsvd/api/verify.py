@@ -8,6 +8,7 @@ from typing import Any
 from fxsvd.api.claims import Number, check_type, claim_of, claimed_end, exact_tolerance
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.eigh import eigh
+from fxsvd.api.eigsh import eigsh
 from fxsvd.api.lobpcg import lobpcg
 from fxsvd.api.svd import svd
 from fxsvd.api.svd_result import Svd
@@ -107,12 +108,15 @@ def _recorded_call(result: Svd | Eig) -> Callable[[object], Svd | Eig]:
         case "svd", ["iters", "k"] if result.profile:
             given["profile"] = result.profile
             return partial(svd, **given)
+        case "eigsh", ["iters", "k", "which"] if result.profile:
+            given["profile"] = result.profile
+            return partial(eigsh, **given)
         case "eigh", ["method", "sign"]:
             return partial(eigh, **given)
         case "lobpcg", ["iters", "k", "precond", "tol"]:
             return partial(_lobpcg_again, given)
     raise FxValueError(
-        "the result records no call of svd, eigh or lobpcg that can be repeated; "
+        "the result records no call of svd, eigh, eigsh or lobpcg that can be repeated; "
         "leave out recompute"
     )
 

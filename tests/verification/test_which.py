@@ -176,3 +176,26 @@ def test_a_choice_that_does_not_apply_is_refused(make, a):
         fxsvd.verify(a, make.pairs(a, 1), which="SM")
     with pytest.raises(fxsvd.FxValueError, match="an Svd has no choice"):
         fxsvd.verify(a, make.triples(a, 1), which="LM")
+
+
+@each_choice
+@pytest.mark.parametrize("scale", [1, 1e-7])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_stored_result_of_eigsh_passes_every_check(tmp_path, which, scale, form):
+    a = form(scale * with_spectrum(SPECTRUM))
+    fxsvd.save(tmp_path / "result", fxsvd.eigsh(a, 4, which))
+    result = fxsvd.load(tmp_path / "result")
+    report = fxsvd.verify(a, result, recompute=True)
+    assert report.ok and report.recomputed and report.which == which
+    assert fxsvd.check_witness(a, result, fxsvd.witness(a, result))
+
+
+@each_choice
+def test_eigsh_on_a_bipartite_graph(method, which):
+    a = sp.csr_array(path(150))
+    found = fxsvd.eigsh(a, 5, which)
+    assert fxsvd.verify(a, found).ok
+    # Under "LM" the pair left out is one of the outermost two, and otherwise the middle one.
+    picks = [1, 2, 3, 4] if which == "LM" else [0, 1, 3, 4]
+    fewer = replace(found, values=found.values[picks], vectors=found.vectors[:, picks])
+    assert fxsvd.verify(a, fewer).leading == "refuted"
