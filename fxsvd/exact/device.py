@@ -1,4 +1,4 @@
-"""The array library that takes dense products, as `FXSVD_DEVICE` says. It changes no result."""
+"""What `FXSVD_DEVICE` names, and the array library that takes exact dense products there."""
 
 import hashlib
 import importlib
@@ -14,11 +14,13 @@ from fxsvd.errors import FxDeviceError, FxImportError, FxValueError
 from fxsvd.exact import reference
 from fxsvd.exact.device_products import Device, DeviceMultiplier
 from fxsvd.exact.factor import Factor
-from fxsvd.exact.settings import device_name
+from fxsvd.exact.settings import CPU, device_name
 from fxsvd.exact.types import Ints
 
 # Array libraries on the processor, which run the code that a GPU runs.
 STAND_INS = ("numpy", "array-api-strict")
+# numba's simulator runs the CUDA kernels of panels, and numpy stands in for CuPy beside it.
+SIMULATOR = "cuda-simulator"
 # The vectors, depth and length of each test product. A library picks its routine by shape.
 _TEST_SHAPES = ((1, 2, 1), (1, 256, 64), (4, 16, 4), (128, 512, 256))
 _DISTINCT = 4
@@ -27,23 +29,42 @@ _DISTINCT = 4
 def current_device() -> Device | None:
     """The chosen device, tested, or None for the package's own kernels."""
     name = device_name()
-    return None if name == "cpu" else open_device(name)
+    return None if name == CPU else open_device(name)
+
+
+def panel_device() -> str | None:
+    """The chosen device's name, if it runs CUDA kernels. An array library has no rounded terms."""
+    name = device_name()
+    if name == CPU or name in STAND_INS:
+        return None
+    if name != SIMULATOR and cuda_number(name) is None:
+        raise _unknown(name)
+    return name
+
+
+def cuda_number(name: str) -> int | None:
+    """Which GPU the name means, if it means one."""
+    found = re.fullmatch(r"cuda(?::([0-9]{1,4}))?", name)
+    return int(found[1] or 0) if found else None
+
+
+def _unknown(name: str) -> FxValueError:
+    choices = ", ".join((CPU, "cuda", "cuda:N", SIMULATOR, *STAND_INS))
+    return FxValueError(f"the device is {name!r}; set FXSVD_DEVICE to {choices}")
 
 
 @cache
 def open_device(name: str) -> Device:
-    if cuda := re.fullmatch(r"cuda(?::([0-9]{1,4}))?", name):
-        device = _cuda(name, int(cuda[1] or 0))
-    elif name in STAND_INS:
+    if (number := cuda_number(name)) is not None:
+        device = _cuda(name, number)
+    elif name == SIMULATOR or name in STAND_INS:
         try:
-            library = importlib.import_module(name.replace("-", "_"))
+            library = np if name == SIMULATOR else importlib.import_module(name.replace("-", "_"))
         except ImportError:
             raise FxImportError(f"the device {name} is missing; run: pip install {name}") from None
         device = Device(name, library, np.from_dlpack, nullcontext)
     else:
-        raise FxValueError(
-            f"the device is {name!r}; set FXSVD_DEVICE to cpu, cuda, cuda:N, {', '.join(STAND_INS)}"
-        )
+        raise _unknown(name)
     check_known_answers(device)
     return device
 

@@ -22,6 +22,11 @@ PANEL_BITS = 51
 """No integer of a panel or of its matrix is above 2^PANEL_BITS in magnitude. A float64 holds every
 integer up to 2^53, and a running sum needs the room on both sides of its origin."""
 
+ORIGIN = 1.5 * 2.0**52
+"""Between 2^52 and 2^53 the floats are exactly the integers. A running sum starts in the middle."""
+
+FLOAT_BYTES = 8
+
 FINE_BITS = 24
 """A fine term keeps this many more bits. Its remainders add up in an int64 for any row."""
 
@@ -113,7 +118,8 @@ class PanelAlgebra(Protocol):
         """The best way to run `function`, whose dearest primitive takes about `cost` nanoseconds.
 
         It is written like a kernel, but may call kernels, `inner` and `combine` of `panel.py`, and
-        the functions of `panel_transforms.py`.
+        the functions of `panel_transforms.py`. A cost of 0 says that it calls neither `inner` nor
+        `combine`, and so has nothing for a device to do.
         """
 
     def squares(self, x: Floats) -> Squares: ...

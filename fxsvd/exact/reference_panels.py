@@ -128,7 +128,11 @@ def as_one_call(function: Callable[..., Result], cost: float) -> Callable[..., R
 
 
 def squares(x: Floats) -> Squares:
-    totals, mask = (as_integers(x) ** 2).sum(axis=0), (1 << DIGIT_BITS) - 1
+    return in_digits((as_integers(x) ** 2).sum(axis=0))
+
+
+def in_digits(totals: BigInts) -> Squares:
+    mask = (1 << DIGIT_BITS) - 1
     return np.array(
         [totals & mask, totals >> DIGIT_BITS & mask, totals >> 2 * DIGIT_BITS], np.int64
     )

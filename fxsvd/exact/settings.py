@@ -18,6 +18,9 @@ Result = TypeVar("Result")
 NATIVE, REFERENCE = BACKENDS = ("native", "reference")
 # Nobody named a back end. The native one is used, but `interpret_if_sooner` may step in.
 UNNAMED = ""
+# A back end whose panels are on a device is named by its host's name, this, and the device's.
+ON_DEVICE = " on "
+CPU = "cpu"
 MAX_THREADS = 256
 # The reference back end does this many multiplications in less time than importing numba takes.
 MOST_INTERPRETED_WORK = 10_000
@@ -57,6 +60,14 @@ def settings(
     return Settings(backend or outer.backend, threads or outer.threads, device or outer.device)
 
 
+def panels_on(device: str | None) -> Settings:
+    """A context whose back end has its panels on this device, or with None on the processor."""
+    inner = settings()
+    host = inner.backend.partition(ON_DEVICE)[0]
+    inner.backend = host if device is None else f"{host or NATIVE}{ON_DEVICE}{device}"
+    return inner
+
+
 def with_settings(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Run each call in its own `settings()`, since a solve asks for them thousands of times."""
 
@@ -88,10 +99,10 @@ def thread_count() -> int:
 
 
 def device_name() -> str:
-    """Where dense products run: `FXSVD_DEVICE`, or "cpu"."""
+    """Where products run: `FXSVD_DEVICE`, or "cpu"."""
     held = _innermost.get() or settings()
     if held.device is None:
-        held.device = os.environ.get("FXSVD_DEVICE") or "cpu"
+        held.device = os.environ.get("FXSVD_DEVICE") or CPU
     return held.device
 
 

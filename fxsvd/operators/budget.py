@@ -10,7 +10,7 @@ from numbers import Integral
 from pathlib import Path
 
 from fxsvd.errors import FxMemoryError, FxValueError
-from fxsvd.exact.buffers import FLOAT_BYTES
+from fxsvd.exact.panel_interface import FLOAT_BYTES
 from fxsvd.numbers.messages import shown
 
 # The bytes that an entry takes in memory, with its limbs at each width and the transpose's.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fxsvd.errors import FxPrecisionError
+from fxsvd.exact.backend import with_device
 from fxsvd.exact.panel_interface import PANEL_LANES, padded
 from fxsvd.exact.settings import settings
 from fxsvd.exact.types import Ints
@@ -68,6 +69,7 @@ class BlockLanczos(Method):
         # room for half as many vectors again as it keeps.
         return BlockNeed(-(-most // (m + n)), least, min(k + k // 2, n))
 
+    @with_device
     def iterate(
         self, matrix: Operator, k: int, iters: int, start: StartVectors, watcher: Watcher
     ) -> Solution:
