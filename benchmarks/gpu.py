@@ -17,7 +17,6 @@ import scipy.sparse as sp
 from timing import best_time
 
 import fxsvd
-from fxsvd.exact.backend import tested_device
 from fxsvd.exact.device import cuda_number
 from fxsvd.exact.settings import CPU, settings
 
@@ -59,14 +58,12 @@ def measure(name: str, a: Any, k: int, device: str, number: int) -> None:
 def main(names: tuple[str, ...], device: str, seed: int) -> None:
     if (number := cuda_number(device)) is None:
         raise click.BadParameter("give cuda or cuda:N", param_hint="--device")
-    try:
-        with settings(device=device):
-            tested_device()
-    except fxsvd.FxError as error:
-        raise click.ClickException(str(error)) from None
     print(f"| workload | fxsvd, cpu | fxsvd, {device} | CuPy | speed over CuPy |\n{'|---' * 5}|")
     for name, a, k in cases.built(cases.workloads(seed), names):
-        measure(name, a, k, device, number)
+        try:
+            measure(name, a, k, device, number)
+        except fxsvd.FxError as error:
+            raise click.ClickException(str(error)) from None
 
 
 if __name__ == "__main__":

@@ -28,15 +28,15 @@ def vectors() -> None:
 @click.option("--device", metavar="NAME", help="Run products there: cuda:0, cuda-simulator, ...")
 def check(folder: Path | None, only: str, device: str | None) -> None:
     """Replay the vectors on this machine, and name the first value that differs."""
-    from fxsvd.exact.backend import tested_device
+    from fxsvd.exact.device import current_device
     from fxsvd.golden.replay import digest_of, replay_suite
     from fxsvd.golden.suites import read_suites
 
     replays = []
     # Naming the back end keeps the first small cases from skipping the kernels under test.
     with settings(backend=backend_name(), device=device):
-        if name := tested_device():
-            click.echo(f"device {name} passed its known-answer test")
+        if chosen := current_device():
+            click.echo(f"device {chosen.name} passed its known-answer test")
         for suite in read_suites(folder, only):
             replays += (own := replay_suite(suite, only))
             matching = sum(each.difference is None for each in own)

@@ -5,7 +5,7 @@ from functools import cache, wraps
 
 from fxsvd.errors import FxImportError
 from fxsvd.exact.buffers import device_pools
-from fxsvd.exact.device import current_device, panel_device
+from fxsvd.exact.device import panel_device
 from fxsvd.exact.interface import Backend
 from fxsvd.exact.reference import ReferenceBackend
 from fxsvd.exact.settings import ON_DEVICE, REFERENCE, Arguments, Result, backend_name, panels_on
@@ -29,12 +29,6 @@ def with_device(function: Callable[Arguments, Result]) -> Callable[Arguments, Re
             return function(*arguments, **options)
 
     return run
-
-
-@with_device
-def tested_device() -> str | None:
-    """The chosen device's name, once its kernels and its array library have passed their tests."""
-    return device.name if (device := current_device()) else None
 
 
 @cache
