@@ -26,9 +26,9 @@ _HOMES = {
     "FxArray": "numbers.array",
     "asarray": "numbers.array",
     "Operator": "operators.base",
-    "diagonal": "operators.build",
-    "operator": "operators.build",
-    "sparse": "operators.build",
+    "diagonal": "operators.constructors",
+    "operator": "operators.constructors",
+    "sparse": "operators.constructors",
     "Progress": "solvers.progress",
     "Svd": "api.svd_result",
     "dense_svd": "api.svd",
@@ -75,7 +75,7 @@ if TYPE_CHECKING:
     from fxsvd.numbers.array import FxArray, asarray
     from fxsvd.numbers.fx import Fx
     from fxsvd.operators.base import Operator
-    from fxsvd.operators.build import diagonal, operator, sparse
+    from fxsvd.operators.constructors import diagonal, operator, sparse
     from fxsvd.solvers.progress import Progress
     from fxsvd.verification.report import Report
     from fxsvd.verification.witness.verdict import WitnessReport

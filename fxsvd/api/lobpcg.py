@@ -19,7 +19,8 @@ from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.messages import range_error
 from fxsvd.numbers.types import RealLike
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_operator, dense_input, diagonal, is_array
+from fxsvd.operators.build import as_operator, dense_input, is_array
+from fxsvd.operators.constructors import diagonal
 from fxsvd.operators.grid import on_grid
 from fxsvd.operators.types import MatrixLike
 from fxsvd.profiles.fx1.lobpcg.iteration import DEFAULT_ITERS, Pairs, columns_for, smallest

@@ -20,7 +20,8 @@ from fxsvd.numbers.gather import map_entries
 from fxsvd.numbers.reals import exact_ratio, scale_for
 from fxsvd.numbers.sparse_operand import sort_by_place
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_kept, as_operator, sparse
+from fxsvd.operators.build import as_kept, as_operator
+from fxsvd.operators.constructors import sparse
 from fxsvd.operators.dense import DenseMatrix
 from fxsvd.operators.given import GivenMatrix, Pattern, keep_dense
 from fxsvd.operators.kept.matrix import KeptMatrix

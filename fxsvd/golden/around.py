@@ -9,7 +9,8 @@ from fxsvd.api.lstsq import lstsq
 from fxsvd.api.samples import Samples
 from fxsvd.api.statistics import mean, norm, var
 from fxsvd.numbers.array import FxArray
-from fxsvd.operators.build import as_kept, sparse
+from fxsvd.operators.build import as_kept
+from fxsvd.operators.constructors import sparse
 
 Outputs = dict[str, Any]
 

@@ -11,7 +11,7 @@ from fxsvd.exact.types import Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.field import ONE
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import sparse
+from fxsvd.operators.constructors import sparse
 
 
 def draws(seed: int, count: int) -> NDArray[np.uint64]:

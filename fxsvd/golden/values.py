@@ -14,7 +14,7 @@ from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.numbers.fx import Fx
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import diagonal, operator, sparse
+from fxsvd.operators.constructors import diagonal, operator, sparse
 
 Json = Any
 

@@ -13,8 +13,8 @@ from fxsvd.numbers.gather import gathered
 from fxsvd.numbers.reals import exact_ratio
 from fxsvd.numbers.sparse_operand import is_sparse
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import diagonal, operator
 from fxsvd.operators.composed import MAX_FACTORS, Product, Scaled, Sum
+from fxsvd.operators.constructors import diagonal, operator
 
 
 def matmul(left: Operator, right: Any) -> Operator | FxArray:

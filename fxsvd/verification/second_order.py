@@ -15,7 +15,7 @@ import numpy as np
 from fxsvd.exact.types import BigInts, Ints
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.field import FRACTION_BITS
-from fxsvd.operators.build import diagonal
+from fxsvd.operators.constructors import diagonal
 from fxsvd.verification.claim import Claim
 from fxsvd.verification.dyadic import Dyadic, combine, times
 from fxsvd.verification.rational import UNIT, root_above, scaled_down

@@ -9,7 +9,7 @@ import fxsvd
 MODULES = [
     *(f"api.{name}" for name in ("svd", "top_svd", "eigh", "lobpcg")),
     "operators.base",
-    "operators.build",
+    "operators.constructors",
     "profiles.tru.functions",
     "solvers.progress",
 ]

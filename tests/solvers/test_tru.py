@@ -8,7 +8,8 @@ from fxsvd import svd, tru
 from fxsvd.errors import FxValueError
 from fxsvd.numbers.array import FxArray, asarray
 from fxsvd.numbers.fx import Fx
-from fxsvd.operators.build import as_operator, sparse
+from fxsvd.operators.build import as_operator
+from fxsvd.operators.constructors import sparse
 from fxsvd.profiles.tru.iteration import tru_products, tru_svd
 
 
