@@ -7,7 +7,14 @@ serve for accuracy and for timing, and never as golden vectors.
 from .accuracy import hard_cases, iterated_cases, real_cases
 from .contract import shortfalls
 from .data import SHARED, MissingDataError, read_graph
-from .generators import normalized, pagerank, power_law_graph, term_weights, with_spectrum
+from .generators import (
+    gaussian_kernel,
+    normalized,
+    pagerank,
+    power_law_graph,
+    term_weights,
+    with_spectrum,
+)
 from .timed import Weighted, applied_workloads, built, other_workloads, workloads
 
 __all__ = [
@@ -16,6 +23,7 @@ __all__ = [
     "Weighted",
     "applied_workloads",
     "built",
+    "gaussian_kernel",
     "hard_cases",
     "iterated_cases",
     "normalized",
