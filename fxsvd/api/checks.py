@@ -52,6 +52,12 @@ def profile_named(name: str) -> Profile:
     return PROFILES[name]
 
 
+def eigen_profile_named(name: str) -> Profile:
+    """The profiles that meet the accuracy contract are those that have eigensolvers."""
+    choice("profile", name, [each.name for each in PROFILES.values() if each.accurate])
+    return PROFILES[name]
+
+
 def function(name: str, value: object, optional: bool = False) -> None:
     if not (callable(value) or (optional and value is None)):
         raise FxTypeError(f"{name} must be a function, not a {type(value).__name__}")

@@ -4,8 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from fxsvd.api.checks import choice, function, settle, whole_number
+from fxsvd.api.checks import choice, eigen_profile_named, function, settle, whole_number
 from fxsvd.api.eig_result import Eig
+from fxsvd.api.mirroring import shown_entry
 from fxsvd.api.origin import Origin
 from fxsvd.api.symmetry import slack_bits, symmetric_operator
 from fxsvd.errors import FxValueError
@@ -19,18 +20,20 @@ from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.messages import range_error
 from fxsvd.numbers.types import RealLike
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_operator, dense_input, is_array
+from fxsvd.operators.build import as_kept, as_operator, dense_input, dense_values, is_array
 from fxsvd.operators.constructors import diagonal
 from fxsvd.operators.grid import on_grid
 from fxsvd.operators.types import MatrixLike
 from fxsvd.profiles.fx1.lobpcg.iteration import DEFAULT_ITERS, Pairs, columns_for, smallest
 from fxsvd.profiles.fx1.lobpcg.preconditioners import jacobi
-from fxsvd.profiles.registry import FX1
-from fxsvd.solvers.direct.symmetric import check_order, grid_eigenpairs
+from fxsvd.profiles.fx1.lobpcg.rules import LobpcgRules
+from fxsvd.profiles.fx2.eigen.smallest import Fx2LobpcgRules
+from fxsvd.profiles.registry import DEFAULT_PROFILE, ProfileName
+from fxsvd.solvers.direct.symmetric import check_order
 from fxsvd.solvers.memory import check_whole_space
 from fxsvd.solvers.progress import Watcher
 from fxsvd.solvers.residual import residual_norms
-from fxsvd.solvers.signs import SC1, column_signs
+from fxsvd.solvers.signs import column_signs
 
 
 @with_settings
@@ -41,6 +44,7 @@ def lobpcg(
     *,
     tol: RealLike | None = None,
     precond: MatrixLike | Literal["jacobi"] | None = None,
+    profile: ProfileName = DEFAULT_PROFILE,
     progress: Watcher = None,
 ) -> Eig:
     """The k smallest eigenpairs of a symmetric positive semidefinite matrix or operator.
@@ -58,6 +62,8 @@ def lobpcg(
     precond : array-like, sparse matrix, Operator or "jacobi", optional
         It multiplies the residuals, so it should be near the inverse of `A`. A vector stands for a
         diagonal, and "jacobi" for the inverse of `A`'s diagonal.
+    profile : {"fx2", "fx1"}
+        "fx2" solves `A` as given. "fx1" rounds it to the grid first, as release 0.1.0 did.
 
     Returns
     -------
@@ -84,9 +90,10 @@ def lobpcg(
     iters = None if iters is None else whole_number("iters", iters)
     function("progress", progress, optional=True)
     limit = None if tol is None else _tolerance(tol)
-    given = as_operator(A)
+    as_given = eigen_profile_named(profile).as_given
+    rules, given = (Fx2LobpcgRules(), as_kept(A)) if as_given else (LobpcgRules(), as_operator(A))
     matrix = symmetric_operator(given, slack_bits(A))
-    preconditioner = _preconditioner(precond, matrix)
+    preconditioner = _preconditioner(precond, matrix, rules, as_given)
     parameters = {
         "k": k,
         "iters": iters,
@@ -100,11 +107,11 @@ def lobpcg(
     elif columns_for(k, n) == n and matrix.entries is not None:
         check_order(n, "qr")
         check_whole_space(n, k)
-        (values,), (vectors,) = grid_eigenpairs(matrix.entries.dense_rows(0, n)[None], "qr", SC1)
+        values, vectors = rules.all_pairs(matrix.entries)
         values, vectors = values[:k], np.ascontiguousarray(vectors[:, :k])
     else:
         bound = DEFAULT_ITERS if iters is None else iters
-        pairs = smallest(matrix, k, bound, limit, preconditioner, progress)
+        pairs = smallest(rules, matrix, k, bound, limit, preconditioner, progress)
         (values, vectors), converged, iterations = _on_grid(pairs), *pairs[-2:]
     residual = int(residual_norms(matrix, vectors, values, vectors).max(initial=0))
     converged = converged if limit is None else residual <= limit
@@ -114,7 +121,7 @@ def lobpcg(
         converged=converged,
         iterations=iterations,
         residual=Fx.from_scaled(residual),
-        profile=FX1.name,
+        profile=profile,
         origin=Origin("lobpcg", parameters, given.digest()),
     )
     return settle(result, iters)
@@ -127,29 +134,41 @@ def _tolerance(tol: RealLike) -> int:
     return int(units)
 
 
-def _preconditioner(precond: object, matrix: Operator) -> Operator | None:
+def _preconditioner(
+    precond: object, matrix: Operator, rules: LobpcgRules, as_given: bool
+) -> Operator | None:
     if precond is None:
         return None
     if isinstance(precond, str):
         choice("precond", precond, ("jacobi",))
         if matrix.entries is None:
             raise FxValueError('"jacobi" needs a stored matrix; give precond the diagonal itself')
-        _refuse_below(
-            0, entries := matrix.entries.diagonal(), "A's diagonal", "A is not semidefinite"
-        )
+        entries, exponent = rules.diagonal(matrix.entries), matrix.entries.exponent
+        _refuse_below(0, entries, exponent, "A's diagonal", "A is not semidefinite")
         return jacobi(entries)
-    if is_array(precond) and (entries := dense_input("precond", precond)).ndim == 1:
-        _refuse_below(1, entries, "precond", "a preconditioner must be positive on the grid")
-        precond = diagonal(FxArray.adopt(entries))
-    if (found := as_operator(precond)).shape != matrix.shape:
+    values = None
+    if is_array(precond):
+        values = (
+            dense_values(precond) if as_given else FxArray.adopt(dense_input("precond", precond))
+        )
+    convert = as_kept if as_given else as_operator
+    if values is not None and values.ndim == 1:
+        found = convert(diagonal(values))
+        assert found.entries is not None
+        cause = "a preconditioner must be positive " + ("as kept" if as_given else "on the grid")
+        _refuse_below(1, found.entries.diagonal(), found.entries.exponent, "precond", cause)
+    else:
+        found = convert(precond)
+    if found.shape != matrix.shape:
         raise FxValueError(f"precond has shape {found.shape}, and A has {matrix.shape}")
     return found
 
 
-def _refuse_below(least: int, entries: Ints, name: str, cause: str) -> None:
+def _refuse_below(least: int, entries: Ints, exponent: int, name: str, cause: str) -> None:
     if (entries < least).any():
         index = int(np.argmax(entries < least))
-        raise FxValueError(f"entry {index} of {name} is {Fx.from_scaled(entries[index])}; {cause}")
+        entry = shown_entry(entries[index], exponent)
+        raise FxValueError(f"entry {index} of {name} is {entry}; {cause}")
 
 
 def _on_grid(pairs: Pairs) -> tuple[Ints, Ints]:

@@ -109,14 +109,15 @@ def refusal(
     index: tuple[int, ...], entry: int, mirrored: int, exponent: int = -FRACTION_BITS
 ) -> FxValueError:
     *stack, i, j = index
+    first, second = (shown_entry(each, exponent) for each in (entry, mirrored))
     return FxValueError(
-        f"the matrix is not symmetric: A{[*stack, i, j]} is {_shown(entry, exponent)} but "
-        f"A{[*stack, j, i]} is {_shown(mirrored, exponent)}; pass (A + A.T) / 2 if that is what "
-        "you mean, or use svd"
+        f"the matrix is not symmetric: A{[*stack, i, j]} is {first} but A{[*stack, j, i]} is "
+        f"{second}; pass (A + A.T) / 2 if that is what you mean, or use svd"
     )
 
 
-def _shown(entry: int, exponent: int) -> str:
+def shown_entry(entry: int, exponent: int) -> str:
+    """entry·2^exponent, for a message."""
     if exponent == -FRACTION_BITS:
         return str(Fx.from_scaled(entry))
     digits = Context(SHOWN_DIGITS)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.svd_result import Svd
@@ -14,9 +13,6 @@ from fxsvd.errors import FxImportError
 from fxsvd.files.atomic import atomic_write
 from fxsvd.numbers.field import ONE
 from fxsvd.operators.base import Operator
-from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.sparse import SparseMatrix
-from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.solvers.residual import residual_norms
 
 KINDS = ("png", "svg", "pdf")
@@ -62,14 +58,5 @@ def _residuals(matrix: Operator, result: Svd | Eig) -> Any:
         assert result.residual is not None
         return result.residual.to_float()
     # An `Eig` records at most its largest residual.
-    if isinstance(matrix, StreamedMatrix):
-        scaled = result.vectors.scaled
-        return residual_norms(matrix, scaled, result.values.scaled, scaled) / ONE
-    assert isinstance(matrix, DenseMatrix | SparseMatrix)
-    entries: Any = matrix.scaled / ONE
-    if isinstance(matrix, SparseMatrix):
-        import scipy.sparse
-
-        entries = scipy.sparse.csr_array((entries, matrix.indices, matrix.indptr), matrix.shape)
-    vectors = result.vectors.to_float()
-    return np.linalg.norm(entries @ vectors - vectors * result.values.to_float(), axis=0)
+    scaled = result.vectors.scaled
+    return residual_norms(matrix, scaled, result.values.scaled, scaled) / ONE

@@ -172,7 +172,7 @@ def _check_witness(matrix: Any, result: Svd | Eig, data: list[str], **options: A
 _DERIVED = ("reconstruct", "embedding", "rank", "effective_rank")
 _CHECKS = ("verify", "witness", "check_witness")
 # The operations that take a profile. It is their folder's, unless the case names one.
-WITH_PROFILE = {"operator.digest", "svd", "top_svd", "pinv", *_CHECKS, *_DERIVED}
+WITH_PROFILE = {"operator.digest", "svd", "top_svd", "eigh", "lobpcg", "pinv", *_CHECKS, *_DERIVED}
 
 OPERATIONS: dict[str, Operation] = {
     "add": _binary(operator.add),

@@ -32,9 +32,9 @@ def tridiagonal(diagonal, beside):
     return np.diag(diagonal) + np.diag(beside, 1) + np.diag(beside, -1)
 
 
-def check_contract(matrix, method, expected=None):
+def check_contract(matrix, method, expected=None, profile="fx2"):
     a = asarray(matrix).to_float()
-    result = eigh(asarray(matrix), method=method)
+    result = eigh(asarray(matrix), method=method, profile=profile)
     w, v = (x.to_float() for x in result)
     expected = np.linalg.eigvalsh(a) if expected is None else np.sort(expected)
     norm, rounding = np.abs(expected).max(), np.sqrt(len(a)) * UNIT
@@ -88,9 +88,11 @@ def test_edge_cases(method):
 @given(spectra, st.integers(-32, 30))
 def test_small_spectra_on_both_back_ends(on_both, method, values, exponent):
     a = asarray(with_spectrum(np.array(values) * 2.0**exponent))
-    check_contract(a, method)
-    native, reference = on_both(lambda: eigh(a, method=method).digest())
-    assert native == reference
+    # fx2 may refuse a norm of up to 50 units, of which the grid could lose over 1%.
+    for profile in ["fx1", "fx2"] if np.linalg.norm(a.to_float(), 2) > 51 * UNIT else ["fx1"]:
+        check_contract(a, method, profile=profile)
+        native, reference = on_both(lambda p=profile: eigh(a, method=method, profile=p).digest())
+        assert native == reference
 
 
 @each_method
@@ -201,13 +203,15 @@ def test_float_rounding_is_not_asymmetry(dtype):
         ([np.eye(2), [[0, 2e9], [-2e9, 0]]], {}, FxValueError, r"A\[1, 0, 1\]"),
         ([[1, 1e-8], [0, 1]], {}, FxValueError, "not symmetric"),
         (np.ones((2, 3)), {}, FxValueError, r"shape \(2, 3\)"),
-        ([1, 2], {}, FxValueError, "square"),
+        ([1, 2], {}, FxValueError, r"shape is \(2,\)"),
+        ([1, 2], {"profile": "fx1"}, FxValueError, "square"),
         (np.ones((0, 0)), {}, FxValueError, "empty"),
         (np.broadcast_to(1.0, (10**6, 10**6)), {}, FxValueError, "limit of 4096"),
         (np.broadcast_to(1.0, (3000, 3000)), {"method": "jacobi"}, FxValueError, "limit of 2048"),
         ([[np.nan]], {}, FxValueError, "nan"),
         (1e-10 * np.eye(2), {}, FxPrecisionError, "lose"),
-        ([np.eye(2), np.full((2, 2), -1.5e9)], {}, FxOverflowError, "matrix 1"),
+        ([np.eye(2), np.full((2, 2), -1.5e9)], {}, FxOverflowError, r"index \[1\].*2\*\*-1"),
+        ([np.eye(2), np.full((2, 2), -1.5e9)], {"profile": "fx1"}, FxOverflowError, "matrix 1"),
         ([[1]], {"method": "lu"}, FxValueError, "jacobi-pivot"),
         ([[1]], {"sign": "last"}, FxValueError, "first"),
     ],
@@ -220,7 +224,9 @@ def test_refusals(matrix, options, error, message):
 @each_method
 def test_the_edge_of_the_range(backend, method):
     a = FxArray.from_scaled([[0, LIMIT - 64], [LIMIT - 64, 0]])
-    assert eigh(a, method=method).values.scaled.tolist() == [64 - LIMIT, LIMIT - 64]
+    assert eigh(a, method=method, profile="fx1").values.scaled.tolist() == [64 - LIMIT, LIMIT - 64]
+    # fx2 keeps 51 bits, which hold the limit itself.
+    assert eigh(a, method=method).values.scaled.tolist() == [-LIMIT, LIMIT]
 
 
 @given(st.integers(0, 999), st.sampled_from([0, 1, 2]))

@@ -10,6 +10,7 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.grid import log_norms
 from fxsvd.profiles.fx1.lobpcg.preconditioners import polynomial
 from fxsvd.profiles.fx1.lobpcg.ritz import rayleigh_ritz
+from fxsvd.profiles.fx1.lobpcg.rules import LobpcgRules
 from fxsvd.profiles.fx1.lobpcg.tolerance import tolerances
 from fxsvd.profiles.fx1.norm import norm_estimate
 from fxsvd.profiles.fx1.orthonormal import orthonormalized
@@ -62,6 +63,7 @@ def patience(n: int, columns: int) -> int | None:
 
 
 def smallest(
+    rules: LobpcgRules,
     matrix: Operator,
     k: int,
     iters: int,
@@ -71,16 +73,17 @@ def smallest(
 ) -> Pairs:
     """The k smallest pairs, to the accuracy contract or else to a residual of `tol` units."""
     n, start = matrix.shape[0], StartVectors(matrix.digest())
-    columns = columns_for(k, n)
+    matrix, columns = rules.for_products(matrix), columns_for(k, n)
+    precond = None if precond is None else rules.for_products(precond)
     check_need(matrix, lobpcg_need(n, columns), k)
     norm, exponent = norm_estimate(matrix, matrix, start.take(1, n), POWER_STEPS, VALUE_BITS)
-    matrix.check_cancellation(lg(norm, exponent))
+    rules.check_norm(matrix, norm, exponent)
     top = max(lg(norm, exponent), matrix.noise + NOISE_AS_NORM, LEAST_NORM)
     if columns == n:
         basis = identity(n, FULL)
     else:
         basis, _ = orthonormalized(start.take(columns, n).rounded(FIRST_BITS), start)
-    images, iteration = matrix.applied(basis, basis.bits), 0
+    images, iteration, last_resort = matrix.applied(basis, basis.bits), 0, patience(n, columns)
     while True:
         bits = basis.bits
         basis, values, coefficients = rayleigh_ritz(basis, images, columns, exponent)
@@ -89,7 +92,7 @@ def smallest(
         along = vectors, scalars([-value for value in values], exponent)
         residuals = images.combined(1, along, bits=bits)
         sizes = log_norms(residuals)
-        limits = tolerances(values, exponent, sizes[-1], top, n, tol)
+        limits = tolerances(rules, values, exponent, sizes[-1], top, n, tol)
         active = [j for j in range(columns) if j >= k or sizes[j] > limits[j]]
         met = columns - len(active) if bits >= FINAL_BITS else 0
         if watcher is not None and iteration > 0:
@@ -99,10 +102,17 @@ def smallest(
             return Pairs(values[:k], exponent, vectors, met == k, iteration)
 
         iteration += 1
-        if iteration == patience(n, columns):
+        if iteration == last_resort:
             check_whole_space(n, k)
             basis, columns = identity(n, FULL), n
             images = matrix.applied(basis, FULL)
+            continue
+        more = rules.growth(iteration, values[-1] - values[k - 1], norm, columns, n)
+        if more:  # pragma: no cover, by the vectors of fx1, whose block never grows
+            columns += more
+            check_need(matrix, lobpcg_need(n, columns), k)
+            basis, _ = orthonormalized(vectors.joined(start.take(more, n).rounded(bits)), start)
+            images = matrix.applied(basis, bits)
             continue
         may_polish = iteration >= POLISH_PERIOD and 2 * (iteration % POLISH_PERIOD) >= POLISH_PERIOD
         if may_polish and values[-1] - values[k - 1] <= norm >> TIE_BITS:

@@ -6,19 +6,25 @@ from fxsvd.profiles.fx1.contract import (
     EIGHTH,
     PRODUCT_PRECISION,
     RESIDUAL_SHARE,
-    allowed_in_value,
     grain_of,
 )
+from fxsvd.profiles.fx1.lobpcg.rules import LobpcgRules
 
 
 def tolerances(
-    values: list[int], exponent: int, last_residual: int, top: int, n: int, tol: int | None
+    rules: LobpcgRules,
+    values: list[int],
+    exponent: int,
+    last_residual: int,
+    top: int,
+    n: int,
+    tol: int | None,
 ) -> list[int]:
     """One for each of the Ritz values, which ascend and are in multiples of 2^exponent.
 
     `top` is the size of the norm. `tol`, in units, takes the place of the contract.
     """
-    grain, allowed = grain_of(n), allowed_in_value(top)
+    grain, allowed = grain_of(n), rules.allowed(top)
     loosest = top + grain + RESIDUAL_SHARE
     if tol is not None:
         # Half of `tol` is left for rounding. Far below that rounding, going on changes nothing.

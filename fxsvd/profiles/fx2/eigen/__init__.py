@@ -1,0 +1,1 @@
+"""What `fx2` changes in `eigh` and `lobpcg` (specs/eigh.md and specs/lobpcg.md)."""
