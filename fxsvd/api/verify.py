@@ -15,8 +15,7 @@ from fxsvd.api.svd_result import Svd
 from fxsvd.api.verify_stack import judge_each, stack_shape
 from fxsvd.api.witness import Witness, check_witness, witness
 from fxsvd.errors import FxValueError
-from fxsvd.operators.build import as_operator
-from fxsvd.operators.stored import StoredMatrix
+from fxsvd.operators.build import as_kept
 from fxsvd.verification.claim import Which
 from fxsvd.verification.report import Report, judge
 
@@ -104,16 +103,15 @@ def _recorded_call(result: Svd | Eig) -> Callable[[object], Svd | Eig]:
     """The call that `result` says made it, as a function of the matrix."""
     origin = result.origin
     given: dict[str, Any] = dict(origin.parameters) if origin else {}
-    match origin and origin.solver, sorted(given):
-        case "svd", ["iters", "k"] if result.profile:
-            given["profile"] = result.profile
+    given["profile"] = result.profile
+    match result.profile and origin and origin.solver, sorted(given):
+        case "svd", ["iters", "k", "profile"]:
             return partial(svd, **given)
-        case "eigsh", ["iters", "k", "which"] if result.profile:
-            given["profile"] = result.profile
+        case "eigsh", ["iters", "k", "profile", "which"]:
             return partial(eigsh, **given)
-        case "eigh", ["method", "sign"]:
+        case "eigh", ["method", "profile", "sign"]:
             return partial(eigh, **given)
-        case "lobpcg", ["iters", "k", "precond", "tol"]:
+        case "lobpcg", ["iters", "k", "precond", "profile", "tol"]:
             return partial(_lobpcg_again, given)
     raise FxValueError(
         "the result records no call of svd, eigh, eigsh or lobpcg that can be repeated; "
@@ -126,8 +124,8 @@ def _lobpcg_again(parameters: dict[str, Any], A: Any) -> Eig:
     recorded = parameters["precond"]
     options: dict[str, Any] = parameters | {"precond": recorded and "jacobi"}
     if recorded:
-        stored = isinstance(as_operator(A), StoredMatrix)
-        origin = lobpcg(A, 0, precond="jacobi").origin if stored else None
+        stored, profile = as_kept(A).entries is not None, parameters["profile"]
+        origin = lobpcg(A, 0, precond="jacobi", profile=profile).origin if stored else None
         if origin is None or origin.parameters["precond"] != recorded:
             raise FxValueError(
                 "the result records only the digest of its preconditioner; call lobpcg with it "

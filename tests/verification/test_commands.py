@@ -90,3 +90,11 @@ def test_which_names_the_end_for_a_result_with_no_origin(run, make):
     assert run("witness l.npy top.json --which LA -o w --relation r.json")[0] == 0
     assert run("witness l.npy top.json --which LA --check w")[0] == 0
     assert run("witness l.npy top.json --check w")[0] == 4
+
+
+@pytest.mark.parametrize("options", ["", "-k 2", "--profile fx1"])
+def test_the_commands_check_eigenpairs_of_a_tiny_matrix(run, make, options):
+    np.save("t.npy", 1e-7 * make.laplacian(8))
+    assert run(f"eig t.npy {options} -o e.json")[0] == 0
+    assert run("verify t.npy e.json --recompute")[0] == 0
+    assert run("witness t.npy e.json -o w")[0] == run("witness t.npy e.json --check w")[0] == 0

@@ -1,6 +1,7 @@
 """Each result is checked against the form of the matrix that its profile solved."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -75,3 +76,17 @@ def test_a_stack_is_checked_by_its_profile(profile, other):
     stack = np.stack([BIASED, A])
     result = fxsvd.svd(stack, 1, profile=profile)
     assert fxsvd.verify(stack, result) and not fxsvd.verify(stack, replace(result, profile=other))
+
+
+@pytest.mark.parametrize("profile", ["fx2", "fx1"])
+@pytest.mark.parametrize("a", [1e7 * A.T @ A, BIASED[:40], sp.csr_array(BIASED[:40])], ids=range(3))
+@pytest.mark.parametrize(
+    "solve",
+    [fxsvd.eigh, partial(fxsvd.lobpcg, k=2), partial(fxsvd.lobpcg, k=2, precond="jacobi")],
+    ids=["eigh", "lobpcg", "jacobi"],
+)
+def test_stored_eigenpairs_pass_every_check(tmp_path, profile, a, solve):
+    fxsvd.save(tmp_path / "result", solve(a, profile=profile))
+    result = fxsvd.load(tmp_path / "result")
+    assert result.profile == profile and fxsvd.verify(a, result, recompute=True).recomputed
+    assert fxsvd.check_witness(a, result, fxsvd.witness(a, result))
