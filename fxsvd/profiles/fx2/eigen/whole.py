@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from fxsvd.errors import FxOverflowError, FxPrecisionError
+from fxsvd.errors import FxError, FxOverflowError
+from fxsvd.exact.kernel import kernel
 from fxsvd.exact.logarithm import NOTHING, lg
-from fxsvd.exact.types import Ints
+from fxsvd.exact.types import Cells, Ints
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.numbers.messages import located, position, range_error
 from fxsvd.operators.composed import WORKING_PRECISION
 from fxsvd.operators.kept.values import times_power
 from fxsvd.profiles.fx2.values import SAFE_UNITS, check_loss
+from fxsvd.solvers.direct.arithmetic import fits_range, rescale
 from fxsvd.solvers.direct.symmetric import grid_eigenpairs
 
 NORM = "the largest |eigenvalue|"
@@ -37,22 +39,34 @@ def kept_eigenpairs(
 
 def _on_grid(values: Ints, exponents: Ints, outer: tuple[int, ...], noise: int) -> Ints:
     """Each row of values times 2^exponent, in units with ties away from zero."""
-    sizes, shifts = np.abs(values), exponents[:, None] + FRACTION_BITS
-    up = np.minimum(np.maximum(shifts, 0), VALUE_BITS)
-    if (beyond := sizes > LIMIT >> up).any():
-        index = int(beyond.any(axis=1).argmax())
-        excess = int(sizes[index].max()).bit_length() + int(shifts[index, 0]) - VALUE_BITS
-        error = range_error("an eigenvalue", f"multiply the matrix by 2**-{excess}")
-        raise located(error, position(index, outer))
-    halves = sizes >> np.minimum(np.maximum(-shifts - 1, 0), VALUE_BITS)
-    units = np.where(shifts < 0, (halves >> 1) + (halves & 1), sizes << up)
-    for index in np.flatnonzero(units.max(axis=1) < SAFE_UNITS).tolist():
-        norm, exponent = int(sizes[index].max()), int(exponents[index])
+    units, index = np.empty_like(values), -1
+    while (index := _round_rows(values, exponents, index + 1, units)) < len(values):
+        norm, exponent = int(np.abs(values[index]).max()), int(exponents[index])
         try:
+            if not fits_range(norm, exponent + FRACTION_BITS):
+                excess = ((norm << exponent + FRACTION_BITS) // (LIMIT + 1)).bit_length()
+                raise range_error("an eigenvalue", f"multiply the matrix by 2**-{excess}")
             check_norm(norm, exponent, noise)
-        except FxPrecisionError as loss:
-            raise located(loss, position(index, outer)) from None
-    return np.where(values < 0, -units, units)
+        except FxError as error:
+            raise located(error, position(index, outer)) from None
+    return units
+
+
+@kernel
+def _round_rows(values: Cells, exponents: Cells, start: int, units: Cells) -> int:
+    """Round the ascending rows from `start` on. It stops at one that overflows or may be lost."""
+    count, order = values.shape
+    for i in range(start, count):
+        norm, shift = max(-values[i, 0], values[i, order - 1]), exponents[i] + FRACTION_BITS
+        shift = min(shift, VALUE_BITS)
+        if not fits_range(norm, shift):
+            return i
+        for j in range(order):
+            size = rescale(abs(values[i, j]), -shift)
+            units[i, j] = -size if values[i, j] < 0 else size
+        if norm > 0 and rescale(norm, -shift) < SAFE_UNITS:
+            return i
+    return int(count)
 
 
 def check_norm(norm: int, exponent: int, noise: int) -> None:
