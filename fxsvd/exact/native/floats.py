@@ -18,9 +18,8 @@ from numba.extending import intrinsic, models, register_model
 
 from fxsvd.exact.native.lines import picked, read, write
 from fxsvd.exact.native.scalar import INT, define
-from fxsvd.exact.panel_interface import PANEL_LANES
+from fxsvd.exact.panel_interface import FLOAT_BYTES, PANEL_LANES
 
-FLOAT_BYTES = 8
 ROW_BYTES = PANEL_LANES * FLOAT_BYTES
 # Eight running sums keep both multipliers of a core busy. AVX-512 holds a row in one register, and
 # other targets need two or more, so they reach that many sums with fewer rows.

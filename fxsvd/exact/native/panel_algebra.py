@@ -15,7 +15,6 @@ from fxsvd.exact.interface import Result
 from fxsvd.exact.native import panel_transforms  # noqa: F401  It registers compiled forms.
 from fxsvd.exact.native.compiler import compile_kernel, compiled_form
 from fxsvd.exact.native.floats import (
-    FLOAT_BYTES,
     ROW_BYTES,
     TILE_ROWS,
     fma,
@@ -30,7 +29,6 @@ from fxsvd.exact.native.lines import as_int
 from fxsvd.exact.native.rounding_mode import map_rounding_to_nearest, rounding_to_nearest
 from fxsvd.exact.native.terms import (
     DIGIT_ROWS,
-    ORIGIN,
     SQUARED_ROWS,
     add_squares,
     add_terms,
@@ -39,6 +37,8 @@ from fxsvd.exact.native.terms import (
     total_of,
 )
 from fxsvd.exact.panel_interface import (
+    FLOAT_BYTES,
+    ORIGIN,
     PANEL_BITS,
     PANEL_LANES,
     ROW_COST,

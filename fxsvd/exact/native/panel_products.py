@@ -10,7 +10,6 @@ import numpy as np
 from fxsvd.exact.buffers import aligned_empty, aligned_zeros
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.native.floats import (
-    FLOAT_BYTES,
     ROW_BYTES,
     TILE_ROWS,
     add_bits,
@@ -29,7 +28,6 @@ from fxsvd.exact.native.rounding_mode import map_rounding_to_nearest
 from fxsvd.exact.native.terms import (
     DIGIT_ROWS,
     FINE_UNIT,
-    ORIGIN,
     SQUARED_ROWS,
     add_squares,
     add_terms,
@@ -37,6 +35,8 @@ from fxsvd.exact.native.terms import (
     total_of,
 )
 from fxsvd.exact.panel_interface import (
+    FLOAT_BYTES,
+    ORIGIN,
     PANEL_LANES,
     Floats,
     Result,

@@ -8,7 +8,6 @@ import numpy as np
 
 from fxsvd.exact.native.compiler import compiled_form
 from fxsvd.exact.native.floats import (
-    FLOAT_BYTES,
     ROW_BYTES,
     TILE_ROWS,
     fma,
@@ -20,8 +19,15 @@ from fxsvd.exact.native.floats import (
     tile_of,
 )
 from fxsvd.exact.native.lines import as_int
-from fxsvd.exact.native.terms import ORIGIN, keep_alive
-from fxsvd.exact.panel_interface import PANEL_BITS, PANEL_LANES, REFLECTION_BITS, Floats
+from fxsvd.exact.native.terms import keep_alive
+from fxsvd.exact.panel_interface import (
+    FLOAT_BYTES,
+    ORIGIN,
+    PANEL_BITS,
+    PANEL_LANES,
+    REFLECTION_BITS,
+    Floats,
+)
 from fxsvd.exact.types import Ints
 
 UNIT, ROTATION_UNIT = 2.0**REFLECTION_BITS, 2.0**PANEL_BITS

@@ -23,10 +23,9 @@ from fxsvd.exact.native.floats import (
     tile_of,
 )
 from fxsvd.exact.native.lines import prefetch
-from fxsvd.exact.panel_interface import DIGIT_BITS, FINE_BITS, PANEL_LANES
+from fxsvd.exact.panel_interface import DIGIT_BITS, FINE_BITS, ORIGIN, PANEL_LANES
 from fxsvd.exact.types import Ints
 
-ORIGIN = 1.5 * 2.0**52
 FINE_UNIT = 2.0**-FINE_BITS
 DIGIT = 2.0**DIGIT_BITS
 DIGIT_MASK = (1 << DIGIT_BITS) - 1

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fxsvd.exact.backend import with_device
 from fxsvd.exact.types import Ints
 from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
@@ -37,6 +38,7 @@ class Extreme(NamedTuple):
     iterations: int
 
 
+@with_device
 def extreme_pairs(
     matrix: Operator, k: int, which: Which, iters: int | None, watcher: Watcher
 ) -> Extreme:
