@@ -84,6 +84,11 @@ def test_many_components_take_few_iterations(k):
     assert_contract(a, fxsvd.lobpcg(a, k, 30))
 
 
+def test_a_small_norm_that_the_grid_holds_is_not_refused():
+    a = np.diag(np.linspace(0, 4, 60)) * E
+    assert_contract(a, fxsvd.lobpcg(a, 2))
+
+
 def test_zeros_that_the_grid_has_parted_are_told_apart():
     a = normalized_laplacian(40, 12)
     a.data = np.round(a.data / E) * E

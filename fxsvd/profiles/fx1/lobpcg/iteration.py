@@ -12,7 +12,6 @@ from fxsvd.profiles.fx1.lobpcg.preconditioners import polynomial
 from fxsvd.profiles.fx1.lobpcg.ritz import rayleigh_ritz
 from fxsvd.profiles.fx1.lobpcg.rules import LobpcgRules
 from fxsvd.profiles.fx1.lobpcg.tolerance import tolerances
-from fxsvd.profiles.fx1.norm import norm_estimate
 from fxsvd.profiles.fx1.orthonormal import orthonormalized
 from fxsvd.profiles.fx1.widths import FOUR_LIMBS, THREE_LIMBS
 from fxsvd.solvers.memory import check_need, check_whole_space, lobpcg_need
@@ -20,9 +19,6 @@ from fxsvd.solvers.progress import Progress, Watcher
 from fxsvd.solvers.start import StartVectors
 
 DEFAULT_ITERS = 10_000
-POWER_STEPS = 24
-# Ritz values are kept to this many bits below the norm.
-VALUE_BITS = 60
 FIRST_BITS, FINAL_BITS = THREE_LIMBS, FOUR_LIMBS
 # Each of those widths serves until the residuals lie this far below the norm.
 FIRST_DEPTH, FINAL_DEPTH = 20 * BIT, 36 * BIT
@@ -76,8 +72,7 @@ def smallest(
     matrix, columns = rules.for_products(matrix), columns_for(k, n)
     precond = None if precond is None else rules.for_products(precond)
     check_need(matrix, lobpcg_need(n, columns), k)
-    norm, exponent = norm_estimate(matrix, matrix, start.take(1, n), POWER_STEPS, VALUE_BITS)
-    rules.check_norm(matrix, norm, exponent)
+    norm, exponent = rules.norm(matrix, start.take(1, n))
     top = max(lg(norm, exponent), matrix.noise + NOISE_AS_NORM, LEAST_NORM)
     if columns == n:
         basis = identity(n, FULL)

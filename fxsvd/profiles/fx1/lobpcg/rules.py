@@ -1,11 +1,17 @@
 """The steps of LOBPCG that a profile may vary, as `fx1` takes them."""
 
+from fxsvd.exact.block import Block
 from fxsvd.exact.logarithm import lg
 from fxsvd.exact.types import Ints
 from fxsvd.operators.base import Entries, Operator
 from fxsvd.profiles.fx1.contract import allowed_in_value
+from fxsvd.profiles.fx1.norm import norm_estimate
 from fxsvd.solvers.direct.symmetric import grid_eigenpairs
 from fxsvd.solvers.signs import SC1
+
+POWER_STEPS = 24
+# Ritz values are kept to this many bits below the norm.
+VALUE_BITS = 60
 
 
 class LobpcgRules:
@@ -23,9 +29,11 @@ class LobpcgRules:
         (values,), (vectors,) = grid_eigenpairs(stack, "qr", SC1)
         return values, vectors
 
-    def check_norm(self, matrix: Operator, norm: int, exponent: int) -> None:
-        """Raise if no right result could come of a matrix with about this norm."""
+    def norm(self, matrix: Operator, vector: Block) -> tuple[int, int]:
+        """An estimate and its exponent. It raises if no right result could come of such a norm."""
+        norm, exponent = norm_estimate(matrix, matrix, vector, POWER_STEPS, VALUE_BITS)
         matrix.check_cancellation(lg(norm, exponent))
+        return norm, exponent
 
     def allowed(self, top: int) -> int:
         """The `lg` of the error that may be left in a value, given that of the norm."""
