@@ -3,16 +3,16 @@
 numba's own parallel loops abort under concurrent callers or after a fork. This pool does neither.
 """
 
-import concurrent.futures
 import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
+from queue import SimpleQueue
 from typing import TypeVar
 
-from fxsvd.exact.settings import MAX_THREADS, Settings, settings, thread_count
+from fxsvd.exact.settings import Settings, settings, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,11 +23,30 @@ WORTH_A_THREAD = 80_000
 WAKING = 50_000
 
 
-@cache
-def _pool() -> concurrent.futures.Executor:
-    # The class is looked up here because merely importing it fails once the main thread has ended.
-    return concurrent.futures.ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fxsvd")
+class _Pool:
+    """Threads that take jobs from one queue. An executor's futures would cost a short kernel as
+    much again, and every caller waits for its own jobs, so the threads need not be joined at
+    exit."""
 
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._size = 0
+
+    def grown_to(self, size: int) -> int:
+        """Start threads until there are `size`. Returns how many of those there are."""
+        # No thread starts once the interpreter is shutting down, or if the system has none left.
+        with suppress(RuntimeError):
+            while self._size < size:
+                threading.Thread(target=self._serve, name="fxsvd", daemon=True).start()
+                self._size += 1
+        return min(self._size, size)
+
+    def _serve(self) -> None:
+        while True:
+            self.jobs.get()()
+
+
+_pool = cache(_Pool)
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -61,15 +80,15 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             finally:
                 waiting.clear()
 
-    # The pool refuses work once the main thread has ended, or if no thread can be started. The
-    # caller then does all of it.
-    with suppress(RuntimeError):
-        for lock in working[1:]:
-            _pool().submit(work, lock, settings(threads=1), BaseException)
-    work(working[0], settings(threads=1), Exception)
-    for lock in working:
-        with lock:
-            pass
+    pool = _pool()
+    try:
+        for lock in working[1 : 1 + pool.grown_to(helpers)]:
+            pool.jobs.put(partial(work, lock, settings(threads=1), BaseException))
+        work(working[0], settings(threads=1), Exception)
+    finally:
+        for lock in working:
+            with lock:
+                pass
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(items))]

@@ -145,3 +145,14 @@ def test_the_callers_float_modes_change_no_bit(monkeypatch, matrices, changed, t
     with changed(), settings(threads=thread_count):
         found = [fxsvd.svd(a, 4) for a in matrices]
     assert found == expected
+
+
+@pytest.mark.parametrize("lanes", [0, 1, 4, 5])
+@pytest.mark.parametrize("kind", ["random", "extreme", "powers"])
+def test_a_fine_product_of_few_lanes_agrees(on_both, monkeypatch, lanes, kind):
+    monkeypatch.setattr("fxsvd.exact.native.panel_products.LEAST_BY_LANE", 0)
+    rng = np.random.default_rng(lanes)
+    a, x = integers(rng, kind, (13, 29), PANEL_BITS), integers(rng, kind, (29, PANEL_LANES), 45)
+    x[:, lanes:] = 0
+    native, reference = on_both(lambda: contents(on_panels(kept_as_given(a)).times(panel(x), True)))
+    assert native == reference

@@ -54,6 +54,8 @@ BAND_ROWS = 16
 TILES_AHEAD = 8
 # A matrix of up to this many entries stays in cache, and is not asked for ahead.
 CACHED_ENTRIES = 1 << 21
+# A fine product of up to this many lanes takes them one by one, if the matrix repays the look.
+FEW_LANES, LEAST_BY_LANE = 4, 1 << 18
 # The rows that are packed at a time while a Gram matrix is formed.
 PACKED_ROWS = 128
 # A sparse product asks for the panel's row this many entries before it needs it.
@@ -115,7 +117,7 @@ def _dense(
 
 @compile_kernel
 def _dense_fine(
-    entries: Floats, transposed: bool, x: Floats, unit: float, start: int, stop: int, out: Ints
+    entries: Floats, transposed: bool, x: Floats, unit: float, out: Ints, start: int, stop: int
 ) -> None:
     row_step, step, band, lead = _walk(entries, transposed, len(x))
     origin, fine_origin = tile_of(row_of(ORIGIN * unit)), tile_of(row_of(ORIGIN * unit * FINE_UNIT))
@@ -137,6 +139,30 @@ def _dense_fine(
             store(place + out.strides[0], subtract_bits(rests, repeat_bits(depth, fine_origin)))
 
 
+@compile_kernel
+def _fine_by_lane(
+    entries: Floats, vectors: Floats, unit: float, out: Ints, start: int, stop: int
+) -> None:
+    """`vectors` has a few lanes as rows. Eight entries of a row then stand in for the lanes."""
+    origin, fine_origin = row_of(ORIGIN * unit), row_of(ORIGIN * unit * FINE_UNIT)
+    parts, depth = np.empty((2, PANEL_LANES), np.int64), entries.shape[1] // PANEL_LANES
+    for row in range(start, stop):
+        own = as_int(entries.ctypes.data) + row * entries.strides[0]
+        for lane in range(len(vectors)):
+            x = as_int(vectors.ctypes.data) + lane * vectors.strides[0]
+            wholes = rests = row_of(0.0)
+            for offset in range(0, depth * ROW_BYTES, ROW_BYTES):
+                entry, weights = load_row(own + offset), load_row(x + offset)
+                whole, rest = fine_term(entry, weights, origin, origin + fine_origin)
+                wholes, rests = add_bits(wholes, whole), add_bits(rests, rest)
+            spare = as_int(parts.ctypes.data)
+            store(spare, subtract_bits(wholes, repeat_bits(depth, origin)))
+            store(spare + ROW_BYTES, subtract_bits(rests, repeat_bits(depth, fine_origin)))
+            for word in range(2):
+                for part in range(PANEL_LANES):
+                    out[word, row, lane] += parts[word, part]
+
+
 def dense(entries: Floats, transposed: bool, x: Floats, scaling: Scaling) -> Floats:
     out = aligned_zeros(entries.shape[transposed], PANEL_LANES)
     half, unit = _as_floats(scaling)
@@ -150,13 +176,15 @@ def dense(entries: Floats, transposed: bool, x: Floats, scaling: Scaling) -> Flo
 
 def dense_fine(entries: Floats, transposed: bool, x: Floats, shift: int) -> Ints:
     out = aligned_zeros(2, entries.shape[transposed], PANEL_LANES).view(np.int64)
-
-    def task(start: int, stop: int) -> None:
-        _dense_fine(entries, transposed, x, math.ldexp(1, shift), start, stop, out)
-
-    map_rounding_to_nearest(
-        task, out.shape[1], FINE_FACTOR * DENSE_COST * entries.size, PANEL_LANES
-    )
+    unit, cost = math.ldexp(1, shift), FINE_FACTOR * DENSE_COST * entries.size
+    # The last panel of a solve holds what is left of k, and its other lanes are zero.
+    if transposed or entries.size < LEAST_BY_LANE or x[0, FEW_LANES] or x[:, FEW_LANES:].any():
+        task = partial(_dense_fine, entries, transposed, x, unit, out)
+    else:
+        lanes = max((j + 1 for j in range(FEW_LANES) if x[:, j].any()), default=0)
+        task = partial(_fine_by_lane, entries, np.ascontiguousarray(x.T[:lanes]), unit, out)
+        cost *= (lanes + 1) / PANEL_LANES
+    map_rounding_to_nearest(task, out.shape[1], cost, PANEL_LANES)
     return out
 
 
