@@ -114,7 +114,7 @@ def map_ranges(
     threads = thread_count()
     # Several pieces a thread even out their speeds; pieces of 50 ms keep Ctrl-C prompt.
     shares = min(threads, int(cost / WORTH_A_THREAD))
-    balanced = shares * (1 if threads == 1 else min(1 + int(cost / threads / 1e6), 4))
+    balanced = shares * (1 if threads == 1 else min(1 + int(cost / threads / 3e5), 4))
     pieces = max(balanced, int(cost / 5e7))
     size = max(1, -(-count // (pieces * step))) * step
     # The caller begins before the others have woken. With one piece each, it takes that much more.

@@ -179,4 +179,8 @@ def rebuilt(
                 made[id(part)] = of_matrix(part)
         return made[id(part)]
 
-    return make(operator) if isinstance(operator, Composed) else of_matrix(operator)
+    try:
+        return make(operator)
+    finally:
+        # `make` refers to itself, so what it holds would otherwise last until a collection.
+        made.clear()

@@ -1,10 +1,13 @@
 """What block Lanczos must get right beyond the contract's usual cases."""
 
+import gc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import fxsvd
+from fxsvd.operators.kept.storage import Storage
 
 
 def diagonal_with(values):
@@ -52,3 +55,19 @@ def test_a_bound_that_suffices_for_fx1_suffices(cases, kind, k):
         ),
     }[kind]()
     assert fxsvd.svd(a, k, fxsvd.svd(a, k, profile="fx1").iterations).converged
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array, lambda a: 2 * fxsvd.operator(a) ** 2])
+def test_a_solve_leaves_no_matrix_for_the_collector(form):
+    def storages():
+        return sum(isinstance(held, Storage) for held in gc.get_objects())
+
+    a = np.random.default_rng(0).normal(size=(200, 200))
+    gc.collect()
+    gc.disable()
+    try:
+        before = storages()
+        fxsvd.svd(form(a), 2)
+        assert storages() == before
+    finally:
+        gc.enable()

@@ -25,7 +25,7 @@ from fxsvd.operators.kept.storage import (
     is_dense_leaf,
     sparse_leaf,
 )
-from fxsvd.operators.kept.values import INTEGER, KEEP_COST, Words, keep_run
+from fxsvd.operators.kept.values import INTEGER, KEEP_COST, Words, kept_size
 from fxsvd.operators.stored import LEAF_ROWS
 
 # Rough nanoseconds to hash one entry, and to move one.
@@ -153,15 +153,16 @@ def _keep_rows(
     column_squares: Cells,
 ) -> None:
     for i in range(len(words)):
-        row, count, total = out[i], 0, 0
-        keep_run(words[i], fraction_bits, exponent_bits, down, row)
-        for j in range(len(column_squares), len(row)):
-            row[j] = 0
+        source, row, count, total = words[i], out[i], 0, 0
         for j in range(len(column_squares)):
-            square = coarse_square(row[j])
+            size = kept_size(int(source[j]), fraction_bits, exponent_bits, down)
+            row[j] = -size if source[j] < 0 else size
+            square = coarse_square(size)
             count += min(square, 1)
             total += square
             column_squares[j] += square
+        for j in range(len(column_squares), len(row)):
+            row[j] = 0
         counts[i], row_squares[i] = count, total
 
 

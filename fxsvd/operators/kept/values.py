@@ -207,15 +207,21 @@ def run_peak(words: Cells, fraction_bits: int, exponent_bits: int) -> int:
     return peak
 
 
+def kept_size(word: int, fraction_bits: int, exponent_bits: int, down: int) -> int:
+    """A word's magnitude rounded by `down` places, which must leave at most 2^PANEL_BITS."""
+    size, place = _parts(word, fraction_bits, exponent_bits)
+    # The size is first made long enough that no word of the format has to move up any further.
+    up = max(PANEL_BITS + 1 - fraction_bits if exponent_bits else 0, 1 - down)
+    # One place more than is wanted. The shifts are cut only where they meet or leave a zero.
+    halves = size << min(up, 63) >> min(up + down - 1 - place, 63)
+    return (halves >> 1) + (halves & 1)
+
+
 def keep_run(words: Cells, fraction_bits: int, exponent_bits: int, down: int, out: Cells) -> None:
     """Round each word's value by `down` places, into the start of `out`."""
     for i in range(len(words)):
-        word = int(words[i])
-        size, place = _parts(word, fraction_bits, exponent_bits)
-        # One place more than is wanted. The shifts are cut only where they meet or leave a zero.
-        halves = size << min(max(place + 1 - down, 0), 63) >> min(max(down - place - 1, 0), 63)
-        size = (halves >> 1) + (halves & 1)
-        out[i] = -size if word < 0 else size
+        size = kept_size(int(words[i]), fraction_bits, exponent_bits, down)
+        out[i] = -size if words[i] < 0 else size
 
 
 peak_of, keep = kernel(run_peak), kernel(keep_run)

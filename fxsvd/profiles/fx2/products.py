@@ -31,26 +31,26 @@ class PanelOperator(ABC):
 
 def on_panels(operator: Operator) -> PanelOperator:
     """For one solve. A matrix that occurs twice in the expression becomes one object."""
-    made: dict[int, PanelOperator] = {}
+    return _made(operator, {})
 
-    def make(part: Operator) -> PanelOperator:
-        if id(part) not in made:
-            match part:
-                case KeptMatrix():
-                    made[id(part)] = PanelMatrix(part)
-                case Product():
-                    made[id(part)] = _Product(make(part.left), make(part.right))
-                case Sum():
-                    made[id(part)] = _Sum(make(part.left), make(part.right))
-                case Scaled():
-                    made[id(part)] = _Scaled(*kept_scalar(part.factor), make(part.operand))
-                case _:
-                    made[id(part)] = _ThroughBlocks(part)
-        else:
-            made[id(part)].shared = True
+
+def _made(part: Operator, made: dict[int, PanelOperator]) -> PanelOperator:
+    # A closure that called itself would be a cycle, and hold the matrices until a collection.
+    if id(part) in made:
+        made[id(part)].shared = True
         return made[id(part)]
-
-    return make(operator)
+    match part:
+        case KeptMatrix():
+            made[id(part)] = PanelMatrix(part)
+        case Product():
+            made[id(part)] = _Product(_made(part.left, made), _made(part.right, made))
+        case Sum():
+            made[id(part)] = _Sum(_made(part.left, made), _made(part.right, made))
+        case Scaled():
+            made[id(part)] = _Scaled(*kept_scalar(part.factor), _made(part.operand, made))
+        case _:
+            made[id(part)] = _ThroughBlocks(part)
+    return made[id(part)]
 
 
 class PanelMatrix(PanelOperator):

@@ -73,8 +73,7 @@ class Schedule:
         soonest = 2 * padded(pairs) + 2 * PANEL_LANES
         # A filtered run gains bits so fast that waiting would let roundings grow into new copies.
         test, step = self._costs(soonest)
-        delay = -1 if step > 2 * test else 3 * test // (2 * step)
-        self.due = soonest // PANEL_LANES + delay * (degree == 1)
+        self.due = soonest // PANEL_LANES + 3 * test // (2 * step) * (degree == 1)
 
     def after_test(self, steps: int, order: int, verdict: Verdict) -> None:
         """The bits that the slowest pair has gained go about as the cube of the steps."""
