@@ -33,6 +33,7 @@ class Pool:
         # The idle blocks, oldest first. Single operations on a list are atomic, and a finalizer may
         # run in any thread at any time, so there is no lock.
         self.idle: list[Bytes] = []
+        self._lent: dict[int, tuple[object, Bytes]] = {}
 
     def lend(self, size: int) -> Floats:
         """`size` bytes of the newest idle block that suits, which is likeliest to be in cache."""
@@ -49,14 +50,15 @@ class Pool:
             block = self._new_block(size)
         # Every view keeps `owner` alive, since numpy looks no further than a memoryview.
         owner = np.frombuffer(block.data, np.float64, size // FLOAT_BYTES)
-        weakref.finalize(owner, self._release, block).atexit = False
+        watch = weakref.ref(owner, self._release)
+        self._lent[id(watch)] = watch, block
         return owner
 
     def empty(self, shape: tuple[int, ...]) -> Floats:
         return self.lend(math.prod(shape) * FLOAT_BYTES).reshape(shape)
 
-    def _release(self, block: Bytes) -> None:
-        self.idle.append(block)
+    def _release(self, watch: object) -> None:
+        self.idle.append(self._lent.pop(id(watch))[1])
         while sum(map(len, self.idle)) > self._most_idle:
             del self.idle[:1]
 

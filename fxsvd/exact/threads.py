@@ -18,9 +18,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # The least work, in nanoseconds, that repays waking a thread.
-WORTH_A_THREAD = 80_000
+WORTH_A_THREAD = 55_000
 # About how long a thread takes to wake.
-WAKING = 50_000
+WAKING = 25_000
 
 
 class _Pool:

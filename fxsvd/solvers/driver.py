@@ -92,9 +92,10 @@ def _without_empty_lines(
     (m, n), entries = matrix.shape, matrix.entries
     if entries is None or method.goes_direct(m, n, k):
         return _by_route(method, matrix, matrix, k, iters, watcher)
-    rows, columns = (_kept(occupied, k) for occupied in entries.occupancy())
-    if (len(rows), len(columns)) == (m, n):
+    occupancy = entries.occupancy()
+    if (max(np.count_nonzero(occupancy[0]), k), max(np.count_nonzero(occupancy[1]), k)) == (m, n):
         return _by_route(method, matrix, matrix, k, iters, watcher)
+    rows, columns = (_kept(occupied, k) for occupied in occupancy)
     solution = _by_route(method, entries.restricted(rows, columns), matrix, k, iters, watcher)
     u, sigma, v, residuals = solution.triples
     u, v = _with_zero_rows(u, rows, m), _with_zero_rows(v, columns, n)
@@ -132,8 +133,8 @@ def _by_route(
 
 def _in_standard_form(u: Ints, sigma: Ints, v: Ints, residuals: Ints) -> GridTriples:
     """Descending, with ties in the order they came, and under SC-1. It uses u and v up."""
-    order = np.argsort(-sigma, kind="stable")
-    if (np.diff(order) != 1).any():
+    if (values := sigma.tolist()) != sorted(values, reverse=True):
+        order = np.argsort(-sigma, kind="stable")
         u, sigma, v, residuals = (part.take(order, axis=-1) for part in (u, sigma, v, residuals))
     signs = column_signs(u)
     u *= signs

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.scalar import scratch
 from fxsvd.exact.types import Cells, Ints
@@ -16,7 +17,7 @@ SIGN_RULES = {"sc1": SC1, "first": FIRST}
 def column_signs(block: Ints, rule: int = SC1) -> Ints:
     """The factor, 1 or -1, that puts each column of `block` under `rule`. A zero column gets 1."""
     signs = np.empty(block.shape[1], np.int64)
-    _find_signs(np.require(block, requirements=("C", "W")), rule, signs)
+    _find_signs(for_kernel(block), rule, signs)
     return signs
 
 

@@ -128,10 +128,10 @@ class DenseStorage(Storage):
 
 def _leaves(rows: Floats, counts: Ints, columns: int) -> list[bytes]:
     """The leaves of padded rows that have these counts of nonzero entries."""
-    leaves, starts = [], range(0, len(rows), LEAF_ROWS)
-    for start, nonzeros in zip(starts, np.add.reduceat(counts, starts).tolist(), strict=True):
+    leaves, each = [], counts.tolist()
+    for start in range(0, len(rows), LEAF_ROWS):
         own = rows[start : start + LEAF_ROWS]
-        if is_dense_leaf(nonzeros, len(own), columns):
+        if is_dense_leaf(sum(each[start : start + LEAF_ROWS]), len(own), columns):
             leaves.append(dense_leaf(own))
         else:
             places = np.flatnonzero(own)

@@ -1,5 +1,7 @@
 """Products with G = MᵀM, for an M that is no wider than it is tall (specs/fx2.md, section 1)."""
 
+from functools import cached_property
+
 import numpy as np
 
 from fxsvd.exact.logarithm import BIT, NOTHING, lg
@@ -113,9 +115,13 @@ class Products:
     """M and its transpose on panels, and the ways to take G from them."""
 
     def __init__(self, matrix: Operator, k: int) -> None:
-        self.forward, self._backward = on_panels(matrix), on_panels(matrix.T)
+        self._matrix, self.forward = matrix, on_panels(matrix)
         self._formed: Formed | None = None
         self.forms_gram = self.forward.stored is not None and is_worth_forming(matrix, k)
+
+    @cached_property
+    def _backward(self) -> PanelOperator:
+        return on_panels(self._matrix.T)
 
     def gram(self, deflated: Floats, fine: bool) -> Gram:
         if len(deflated) or fine or (stored := self.forward.stored) is None:
