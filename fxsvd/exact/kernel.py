@@ -10,6 +10,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from fxsvd.exact.backend import current_backend
+from fxsvd.exact.settings import backend_name
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -26,8 +27,12 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     on whole arrays, assignments to slices and all of numpy but `np.zeros` and `np.empty`.
     """
 
+    forms: dict[str, Callable[..., Result]] = {}
+
     @wraps(function)
     def run(*arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
-        return current_backend().entry_point(function)(*arguments)
+        if (name := backend_name()) not in forms:
+            forms[name] = current_backend().entry_point(function)
+        return forms[name](*arguments)
 
     return run

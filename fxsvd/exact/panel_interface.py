@@ -18,6 +18,9 @@ Result = TypeVar("Result")
 PANEL_LANES = 8
 """A row of a panel is one cache line."""
 
+NARROW_LANES = PANEL_LANES // 2
+"""A dense product takes less time if only this many lanes, the first, are not zero."""
+
 PANEL_BITS = 51
 """No integer of a panel or of its matrix is above 2^PANEL_BITS in magnitude. A float64 holds every
 integer up to 2^53, and a running sum needs the room on both sides of its origin."""

@@ -133,11 +133,10 @@ def keep_dense(values: NDArray[Any], exponent: int, hashed: bool = False) -> Kep
     by_columns = values.flags.f_contiguous and not values.flags.c_contiguous
     try:
         words = as_words(values.T if by_columns else values, exponent)
-        unit = words.kept_exponent()
+        matrix = KeptMatrix(*DenseStorage.keeping(words, hashed and not by_columns))
     except (NotFiniteError, FxError):
         check_values(values)
         raise
-    matrix = KeptMatrix(DenseStorage.of(words, unit, hashed and not by_columns), unit)
     return matrix.T if by_columns else matrix
 
 

@@ -149,10 +149,17 @@ def test_the_callers_float_modes_change_no_bit(monkeypatch, matrices, changed, t
 
 @pytest.mark.parametrize("lanes", [0, 1, 4, 5])
 @pytest.mark.parametrize("kind", ["random", "extreme", "powers"])
-def test_a_fine_product_of_few_lanes_agrees(on_both, monkeypatch, lanes, kind):
-    monkeypatch.setattr("fxsvd.exact.native.panel_products.LEAST_BY_LANE", 0)
+@pytest.mark.parametrize("n", [16, 21, 29, 40])
+def test_products_of_few_lanes_agree(on_both, monkeypatch, lanes, kind, n):
+    monkeypatch.setattr("fxsvd.exact.native.narrow.LEAST_ENTRIES", 0)
     rng = np.random.default_rng(lanes)
-    a, x = integers(rng, kind, (13, 29), PANEL_BITS), integers(rng, kind, (29, PANEL_LANES), 45)
+    a, x = integers(rng, kind, (21, n), PANEL_BITS), integers(rng, kind, (n, PANEL_LANES), 45)
     x[:, lanes:] = 0
-    native, reference = on_both(lambda: contents(on_panels(kept_as_given(a)).times(panel(x), True)))
+
+    def products():
+        matrix = kept_as_given(a)
+        images = on_panels(matrix).times(panel(x), True), OnePass(matrix).times(panel(x))
+        return list(map(contents, images))
+
+    native, reference = on_both(products)
     assert native == reference

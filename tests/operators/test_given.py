@@ -12,6 +12,7 @@ from fxsvd.numbers.field import LIMIT
 from fxsvd.numbers.matmul import words_on_grid
 from fxsvd.numbers.units import nearest
 from fxsvd.operators.build import kept_as_given
+from fxsvd.operators.given import keep_dense
 
 RNG = np.random.default_rng(0)
 A = RNG.normal(size=(7, 5))
@@ -86,3 +87,15 @@ def test_a_peak_just_above_a_power_of_two_is_kept_alike_in_any_type():
     assert len({fxsvd.operator(a).digest() for a in (floats, fractions, summed)}) == 1
     stacks = [kept_as_given(np.array([a, a])) for a in (floats, fractions)]
     assert stacks[0].digest() == stacks[1].digest()
+
+
+@pytest.mark.parametrize("late", [0.5, 1.0, 1 + 2.0**-50, 1e9, np.inf, np.nan])
+@pytest.mark.parametrize("early", [0.0, 0.75])
+def test_the_last_row_can_set_the_exponent(backend, monkeypatch, early, late):
+    monkeypatch.setattr("fxsvd.operators.kept.dense.CACHED_ENTRIES", 1)
+    a = np.array([[early, early / 3], [0.1, 0], [0.3, -late]])
+    if np.isfinite(late):
+        assert fxsvd.operator(a).digest() == fxsvd.operator(sp.csr_array(a)).digest()
+    else:
+        with pytest.raises(fxsvd.FxValueError, match=r"\[2, 1\]"):
+            keep_dense(a, 0)

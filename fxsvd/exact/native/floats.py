@@ -102,11 +102,11 @@ def load_tile(builder: Any, address: Any) -> Any:
     return read(builder, address, ir.VectorType(DOUBLE, TILE.count))
 
 
-@_instruction(TILE, INT, INT)
-def load_entries(builder: Any, address: Any, stride: Any) -> Any:
-    """Row r has, in every lane, the float at address + r·stride."""
+def _repeated(builder: Any, address: Any, stride: Any, count: int) -> Any:
+    """A tile whose row r repeats the `count` floats at address + r·stride."""
     places = [builder.add(address, builder.mul(stride, I64(r))) for r in range(TILE_ROWS)]
-    rows = [_in_rows(builder, [read(builder, place, DOUBLE)]) for place in places]
+    pattern, kind = list(range(count)) * (PANEL_LANES // count), ir.VectorType(DOUBLE, count)
+    rows = [picked(builder, read(builder, place, kind), pattern) for place in places]
     # Joining whole rows, pair by pair, lets LLVM see that each is one broadcast from memory.
     while len(rows) > 1:
         lanes = ir.VectorType(I32, 2 * rows[0].type.count)(list(range(2 * rows[0].type.count)))
@@ -114,6 +114,18 @@ def load_entries(builder: Any, address: Any, stride: Any) -> Any:
             builder.shuffle_vector(a, b, lanes) for a, b in zip(rows[::2], rows[1::2], strict=True)
         ]
     return rows[0]
+
+
+@_instruction(TILE, INT, INT)
+def load_entries(builder: Any, address: Any, stride: Any) -> Any:
+    """Row r has, in every lane, the float at address + r·stride."""
+    return _repeated(builder, address, stride, 1)
+
+
+@_instruction(TILE, INT, INT)
+def load_pairs(builder: Any, address: Any, stride: Any) -> Any:
+    """Row r has, in every two lanes, the two floats at address + r·stride."""
+    return _repeated(builder, address, stride, 2)
 
 
 @_instruction(types.none, INT, None)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from fxsvd.exact.buffers import aligned_empty, aligned_zeros
+from fxsvd.exact.native import narrow
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.native.floats import (
     ROW_BYTES,
@@ -47,15 +48,13 @@ from fxsvd.exact.panel_interface import (
 from fxsvd.exact.types import Cells, Ints
 
 # Rough nanoseconds for one entry of a matrix, against all the lanes.
-DENSE_COST, SPARSE_COST, FINE_FACTOR = 0.17, 1.2, 2.5
+DENSE_COST, SPARSE_COST, FINE_FACTOR, NARROW_FACTOR = 0.17, 1.2, 2.5, 0.65
 # A transposed product walks along this many rows at once, and a Gram product keeps them in cache.
 BAND_ROWS = 16
 # It asks for entries this many cache lines before it needs them.
 TILES_AHEAD = 8
 # A matrix of up to this many entries stays in cache, and is not asked for ahead.
 CACHED_ENTRIES = 1 << 21
-# A fine product of up to this many lanes takes them one by one, if the matrix repays the look.
-FEW_LANES, LEAST_BY_LANE = 4, 1 << 18
 # The rows that are packed at a time while a Gram matrix is formed.
 PACKED_ROWS = 128
 # A sparse product asks for the panel's row this many entries before it needs it.
@@ -139,30 +138,6 @@ def _dense_fine(
             store(place + out.strides[0], subtract_bits(rests, repeat_bits(depth, fine_origin)))
 
 
-@compile_kernel
-def _fine_by_lane(
-    entries: Floats, vectors: Floats, unit: float, out: Ints, start: int, stop: int
-) -> None:
-    """`vectors` has a few lanes as rows. Eight entries of a row then stand in for the lanes."""
-    origin, fine_origin = row_of(ORIGIN * unit), row_of(ORIGIN * unit * FINE_UNIT)
-    parts, depth = np.empty((2, PANEL_LANES), np.int64), entries.shape[1] // PANEL_LANES
-    for row in range(start, stop):
-        own = as_int(entries.ctypes.data) + row * entries.strides[0]
-        for lane in range(len(vectors)):
-            x = as_int(vectors.ctypes.data) + lane * vectors.strides[0]
-            wholes = rests = row_of(0.0)
-            for offset in range(0, depth * ROW_BYTES, ROW_BYTES):
-                entry, weights = load_row(own + offset), load_row(x + offset)
-                whole, rest = fine_term(entry, weights, origin, origin + fine_origin)
-                wholes, rests = add_bits(wholes, whole), add_bits(rests, rest)
-            spare = as_int(parts.ctypes.data)
-            store(spare, subtract_bits(wholes, repeat_bits(depth, origin)))
-            store(spare + ROW_BYTES, subtract_bits(rests, repeat_bits(depth, fine_origin)))
-            for word in range(2):
-                for part in range(PANEL_LANES):
-                    out[word, row, lane] += parts[word, part]
-
-
 def dense(entries: Floats, transposed: bool, x: Floats, scaling: Scaling) -> Floats:
     out = aligned_zeros(entries.shape[transposed], PANEL_LANES)
     half, unit = _as_floats(scaling)
@@ -177,14 +152,11 @@ def dense(entries: Floats, transposed: bool, x: Floats, scaling: Scaling) -> Flo
 def dense_fine(entries: Floats, transposed: bool, x: Floats, shift: int) -> Ints:
     out = aligned_zeros(2, entries.shape[transposed], PANEL_LANES).view(np.int64)
     unit, cost = math.ldexp(1, shift), FINE_FACTOR * DENSE_COST * entries.size
-    # The last panel of a solve holds what is left of k, and its other lanes are zero.
-    if transposed or entries.size < LEAST_BY_LANE or x[0, FEW_LANES] or x[:, FEW_LANES:].any():
-        task = partial(_dense_fine, entries, transposed, x, unit, out)
+    if not transposed and narrow.serves(entries, x):
+        narrow.fine(entries, x, unit, cost, out)
     else:
-        lanes = max((j + 1 for j in range(FEW_LANES) if x[:, j].any()), default=0)
-        task = partial(_fine_by_lane, entries, np.ascontiguousarray(x.T[:lanes]), unit, out)
-        cost *= (lanes + 1) / PANEL_LANES
-    map_rounding_to_nearest(task, out.shape[1], cost, PANEL_LANES)
+        task = partial(_dense_fine, entries, transposed, x, unit, out)
+        map_rounding_to_nearest(task, out.shape[1], cost, PANEL_LANES)
     return out
 
 
@@ -211,8 +183,11 @@ def _dense_gram(
 
 
 def dense_gram(entries: Floats, x: Floats, first: Scaling, second: Scaling) -> Floats:
-    task = partial(_dense_gram, entries, x, (*_as_floats(first), *_as_floats(second)))
-    cost = 2 * DENSE_COST * entries.size
+    scalings, cost = (*_as_floats(first), *_as_floats(second)), 2 * DENSE_COST * entries.size
+    kernel, cost = (
+        (narrow.gram, NARROW_FACTOR * cost) if narrow.serves(entries, x) else (_dense_gram, cost)
+    )
+    task = partial(kernel, entries, x, scalings)
     parts = map_rounding_to_nearest(task, len(entries), cost, PANEL_LANES)
     return _total([part.reshape(x.shape) for part in parts])
 

@@ -1,5 +1,6 @@
 """Kept entries with every one stored."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -25,13 +26,17 @@ from fxsvd.operators.kept.storage import (
     is_dense_leaf,
     sparse_leaf,
 )
-from fxsvd.operators.kept.values import INTEGER, KEEP_COST, Words, kept_size
+from fxsvd.operators.kept.values import INTEGER, KEEP_COST, Words, fits, kept_size, run_peak
 from fxsvd.operators.stored import LEAF_ROWS
 
 # Rough nanoseconds to hash one entry, and to move one.
 HASH_COST, MOVE_COST = 0.8, 0.7
 # So many entries are rounded at a time, and hashed while they are still in cache.
 CACHED_ENTRIES = 1 << 16
+
+
+class ExponentError(ArithmeticError):
+    """Some word does not fit the exponent that was tried."""
 
 
 class DenseStorage(Storage):
@@ -46,7 +51,8 @@ class DenseStorage(Storage):
     @staticmethod
     def of(words: Words, exponent: int, hashed: bool = False) -> "DenseStorage":
         """A matrix of words, rounded to multiples of 2^exponent. `hashed` says that its digest
-        will be wanted, which is cheaper now than later."""
+        will be wanted, which is cheaper now than later. It raises `ExponentError` if some word
+        is not finite, or needs a larger exponent."""
         m, n = shape = words.array.shape
         entries, down = aligned_empty(padded(m), padded(n)), words.places_to(exponent)
         entries[m:] = 0
@@ -58,7 +64,8 @@ class DenseStorage(Storage):
             for first in range(start, stop, step):
                 rows = slice(first, min(first + step, stop))
                 found = entries[rows], counts[rows], row_squares[rows], column_squares
-                _keep_rows(words.array[rows], *words.format, down, *found)
+                if not _keep_rows(words.array[rows], *words.format, down, *found):
+                    raise ExponentError
                 leaves += _leaves(entries[rows], counts[rows], n) if hashed else []
             return column_squares, b"".join(leaves)
 
@@ -68,6 +75,18 @@ class DenseStorage(Storage):
         storage = DenseStorage(shape, entries, survey)
         storage._leaves = list(leaves) if hashed else None
         return storage
+
+    @staticmethod
+    def keeping(words: Words, hashed: bool) -> tuple["DenseStorage", int]:
+        """`of` at the words' kept exponent, and that exponent.
+
+        The first rows mostly have a word about as large as any, which saves a pass over the rest.
+        """
+        first_rows = words.array[: CACHED_ENTRIES // max(words.array.shape[1], 1) + 1]
+        if peak := words._replace(array=first_rows).peak():
+            with suppress(ExponentError):
+                return DenseStorage.of(words, unit := words.kept_exponent(peak), hashed), unit
+        return DenseStorage.of(words, unit := words.kept_exponent(), hashed), unit
 
     @staticmethod
     def holding(ints: Ints) -> "DenseStorage":
@@ -151,9 +170,14 @@ def _keep_rows(
     counts: Cells,
     row_squares: Cells,
     column_squares: Cells,
-) -> None:
+) -> int:
+    """Returns 0 at the first row that does not fit, and otherwise 1."""
     for i in range(len(words)):
         source, row, count, total = words[i], out[i], 0, 0
+        if not fits(
+            int(run_peak(source, fraction_bits, exponent_bits)), fraction_bits, exponent_bits, down
+        ):
+            return 0
         for j in range(len(column_squares)):
             size = kept_size(int(source[j]), fraction_bits, exponent_bits, down)
             row[j] = -size if source[j] < 0 else size
@@ -164,6 +188,7 @@ def _keep_rows(
         for j in range(len(column_squares), len(row)):
             row[j] = 0
         counts[i], row_squares[i] = count, total
+    return 1
 
 
 @kernel

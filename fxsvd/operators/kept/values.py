@@ -190,6 +190,12 @@ def places_to_keep(peak: int, fraction_bits: int, exponent_bits: int) -> int:
     return bits + place - PANEL_BITS - (1 if is_power else 0)
 
 
+def fits(peak: int, fraction_bits: int, exponent_bits: int, down: int) -> bool:
+    """Whether a peak is finite, and at most 2^PANEL_BITS once it is rounded by `down` places."""
+    needed = places_to_keep(peak, fraction_bits, exponent_bits) if peak else down
+    return is_finite(peak, fraction_bits, exponent_bits) and needed <= down
+
+
 @kernel
 def _take_apart(
     words: Cells, fraction_bits: int, exponent_bits: int, integers: Cells, places: Cells

@@ -62,8 +62,13 @@ class Run:
         capacity: int,
         start: StartVectors,
         first: Panel | None,
+        width: int,
     ) -> None:
-        """`dimension` is that of the complement of `locked`. Without `first`, it starts afresh."""
+        """`dimension` is that of the complement of `locked`. Without `first`, it starts afresh.
+
+        Each new panel has `width` vectors. Its other lanes are zero, but count in the order.
+        """
+        self.width = width
         self.operator, self.dimension, self.capacity = operator, dimension, capacity
         self._n, self._locked, self._start = n, locked, start
         self._basis = aligned_empty(capacity // PANEL_LANES + 1, padded(n), PANEL_LANES)
@@ -109,7 +114,7 @@ class Run:
         self.top, self.steps = max(self.top, image.size + BIT), self.steps + 1
         lanes = min(PANEL_LANES, self.dimension - self.order)
         room = self.dimension - self.order - lanes
-        self._next = self._orthonormalizer(index + 1, PANEL_LANES)
+        self._next = self._orthonormalizer(index + 1, self.width)
         # The overlaps grow by about the same factor at each step, so the last one's foretells this.
         cleaning = first > 0 and self._drift(self._growth) > self._allowed
         cleaned = cleaning * (1 + (self._drifts[1] > NOTHING))
@@ -163,7 +168,7 @@ class Run:
 
     def _begin(self, index: int, panel: Panel | None) -> Orthonormalizer:
         """Fill a panel of the basis from `panel`, or else from start vectors."""
-        lanes = min(PANEL_LANES, self.dimension - self.order)
+        lanes = min(self.width, self.dimension - self.order)
         if panel is None:
             ints = aligned_zeros(*self._basis.shape[1:])
             ints[: self._n, :lanes] = self._start.take(lanes, self._n).ints.T
@@ -184,7 +189,7 @@ class Run:
 
     def _follow_drift(self, cleaned: bool, has_older: bool) -> None:
         """Note how far the new panel has drifted, and pass again if it cannot be left so."""
-        pivot = lg(least_pivot(self._next.triangle), self._next.exponent)
+        pivot = lg(least_pivot(self._next.triangle, self.width), self._next.exponent)
         self._growth = self.top - pivot
         drift = self._drift(self._growth) if has_older else NOTHING
         if cleaned:

@@ -211,15 +211,15 @@ def _to_full_length(squares: Cells, places: Cells) -> None:
 
 
 @kernel
-def least_pivot(triangle: Cells) -> int:
+def least_pivot(triangle: Cells, lanes: int) -> int:
     """About the triangle's least singular value, as one over the longest row of its inverse.
 
     The diagonal alone can overstate that. Each row is taken as if the signs were random.
     """
-    pivots, least = scratch(PANEL_LANES), triangle[0, 0]
-    for i in range(PANEL_LANES - 1, -1, -1):
+    pivots, least = scratch(lanes), triangle[0, 0]
+    for i in range(lanes - 1, -1, -1):
         square = 1 << 2 * RATIO_BITS
-        for j in range(i + 1, PANEL_LANES):
+        for j in range(i + 1, lanes):
             if abs(triangle[i, j]) >> MOST_RATIO_BITS >= pivots[j]:
                 return 0
             ratio = wide_quotient(wide(abs(triangle[i, j])) << RATIO_BITS, pivots[j])

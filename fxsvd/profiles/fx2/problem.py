@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     """Whether it looks only for more copies of a value."""
     whole: bool = False
     """Whether it goes on until its basis spans the space."""
+    narrow: bool = False
+    """Whether its panels have only NARROW_LANES vectors."""
 
 
 class Problem(ABC):
@@ -34,6 +36,7 @@ class Problem(ABC):
     locked: Locked
     work: Work
     can_deflate: bool
+    first_plan = Plan()
     lift = 0
     """An unfiltered run's operator is G less this multiple of the identity."""
 

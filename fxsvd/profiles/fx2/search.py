@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fxsvd.exact.logarithm import BIT, whole_bits
 from fxsvd.exact.panel import Panel
-from fxsvd.exact.panel_interface import PANEL_LANES, padded
+from fxsvd.exact.panel_interface import NARROW_LANES, PANEL_LANES, padded
 from fxsvd.exact.weights import scaled
 from fxsvd.profiles.fx2.filter import (
     LEAST_DEGREE,
@@ -46,6 +46,8 @@ HUNTED_PAIRS = 2 * PANEL_LANES
 HUNT_DEPTH = 2 * PANEL_LANES
 # An edge lies at least 2^-bits below the last wanted value, which bounds the filter's degree.
 EDGE_BITS, HUNT_EDGE_BITS = 20, 12
+# A narrow run goes on only while its second value is this many bits below its first.
+NARROW_GAP_BITS = 12
 # The next run takes fine products if plain ones could not lock values this many bits below its top.
 LEAST_SPREAD_BITS = 4
 
@@ -92,7 +94,7 @@ class Search:
         return converged
 
     def _lock_all(self) -> bool:
-        plan, first, converged = Plan(), None, True
+        plan, first, converged = self._problem.first_plan, None, True
         while True:
             if self._is_whole_cheaper:
                 plan, self._spent = Plan(plan.deflated, plan.fine, whole=True), 0
@@ -117,7 +119,7 @@ class Search:
                 return converged
             if self._exhausted and len(self._locked) >= self._k:
                 return False
-            plan = better or self._next_plan(plan._replace(whole=False), test, count)
+            plan = better or self._next_plan(plan._replace(whole=False, narrow=False), test, count)
 
     @property
     def _is_whole_cheaper(self) -> bool:
@@ -134,11 +136,12 @@ class Search:
         pairs = min(self._k if plan.whole else HUNTED_PAIRS if plan.hunting else pairs, dimension)
         operator = self._problem.operator(plan)
         capacity = padded(dimension) if plan.whole else capacity_for(pairs, self._n, dimension)
-        run = Run(operator, self._n, locked.vectors, dimension, capacity, self._start, first)
+        width = NARROW_LANES if plan.narrow else PANEL_LANES
+        run = Run(operator, self._n, locked.vectors, dimension, capacity, self._start, first, width)
         schedule = Schedule(self._work, pairs, operator.degree)
         while True:
             run.step()
-            self._count_products(PANEL_LANES * operator.degree)
+            self._count_products(width * operator.degree)
             self._spent += 0 if plan.whole else self._work.step(run.order, operator.degree)
             stopping = run.complete or (self._exhausted and run.order >= pairs)
             collapsed = run.steps > 2 and run.coupling < run.top - COLLAPSE_BITS * BIT
@@ -150,6 +153,12 @@ class Search:
                 run, plan, pairs, kept_at_restart(pairs, capacity) if restarting else 0
             )
             self._spent += 0 if plan.whole else self._work.test(run.order, pairs)
+            # Telling a cluster from its top takes a whole panel.
+            is_crowded = (
+                plan.narrow and test.sigmas[0] - test.sigmas[1] < test.sigmas[0] >> NARROW_GAP_BITS
+            )
+            if is_crowded and not stopping:
+                return run, test, Plan()
             if stopping or test.is_ripe:
                 return run, test, None
             # The other copies of a value may displace most of what this run is working on.

@@ -20,6 +20,11 @@ from fxsvd.profiles.fx2.schedule import Work
 from fxsvd.profiles.fx2.tolerance import Contract
 from fxsvd.solvers.start import StartVectors
 
+# One value needs no copies, and four keyed start vectors are still too many to hide it from. On a
+# smaller matrix the extra steps cost more than narrow products save, and a larger one waits for
+# memory either way.
+LEAST_NARROW_ENTRIES, MOST_NARROW_ENTRIES = 1 << 18, 1 << 24
+
 
 class Triples(Problem):
     """For a matrix that is no wider than it is tall. `locked` has the right vectors."""
@@ -33,6 +38,9 @@ class Triples(Problem):
         self.work = (
             Work.of((n, n), n * n, 2) if formed else Work.of(matrix.shape, matrix.nonzeros, 2)
         )
+        is_dense = 4 * matrix.nonzeros >= self._m * n and matrix.entries is not None and not formed
+        is_cached = LEAST_NARROW_ENTRIES <= matrix.nonzeros <= MOST_NARROW_ENTRIES
+        self.first_plan = Plan(narrow=k == 1 and is_dense and is_cached)
         self.locked = Locked(n)
         self.left: Floats = np.empty((0, padded(self._m), PANEL_LANES))
         """The left vectors, at the same places as the right ones."""
