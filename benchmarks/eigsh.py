@@ -1,13 +1,15 @@
 """Time `fxsvd.eigsh` beside SciPy's, without shift-invert: python benchmarks/eigsh.py [SEED]
 
-SciPy is given fxsvd's tolerance. Its time is starred, and left out of the mean, where it misses
-copies of a repeated value.
+Both have their default tolerance, and SciPy is timed again at one like fxsvd's. Its time is
+starred, and left out of the means, where it misses copies of a repeated value.
 """
 
 import contextlib
 import statistics
 import sys
+import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import cases
@@ -15,11 +17,14 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, laplacian
 from scipy.sparse.linalg import eigsh
+from threadpoolctl import threadpool_limits
 from timing import best_peer_time, best_time
 
 import fxsvd
 
 UNIT = 2.0**-32
+# A peer that takes longer is timed once, on one thread.
+ONCE_SECONDS = 1.5
 
 
 def undirected(graph: Any) -> Any:
@@ -43,17 +48,24 @@ def graphs(seed: int) -> Iterator[tuple[str, Any, int]]:
             yield name.split(".")[0], undirected(cases.read_graph(name)), k
 
 
-def race(a: Any, k: int, which: Any) -> tuple[str, float | None]:
-    """A cell of the table, and the speed over SciPy's if that is right."""
+def peer_time(a: Any, k: int, which: Any, tol: float, values: np.ndarray) -> tuple[float, bool]:
+    """SciPy's seconds, and whether it finds these values."""
+    solve, start = partial(eigsh, a, k, which=which, tol=tol, rng=0), time.perf_counter()
+    with threadpool_limits(1):
+        found = solve()[0]
+    seconds = time.perf_counter() - start
+    is_right = np.allclose(np.sort(np.abs(found)), np.sort(np.abs(values)), 1e-9, 2 * UNIT)
+    return seconds if seconds > ONCE_SECONDS else best_peer_time(solve, 0.1, 0.05), is_right
 
-    def theirs() -> Any:
-        return eigsh(a, k, which=which, tol=(8 + a.shape[0] ** 0.5) * UNIT / 4, rng=0)[0]
 
+def race(a: Any, k: int, which: Any) -> tuple[str, list[float | None]]:
+    """A cell of the table, and the speed over SciPy's at each tolerance where that is right."""
     values = fxsvd.eigsh(a, k, which).values.to_float()
-    is_right = np.allclose(np.sort(np.abs(theirs())), np.sort(np.abs(values)), 1e-9, 2 * UNIT)
-    own, peer = best_time(lambda: fxsvd.eigsh(a, k, which), 0.3), best_peer_time(theirs, 0.3)
-    cell = f"{1e3 * own:,.0f} / {1e3 * peer:,.0f}{'' if is_right else '*'} ms, {peer / own:.1f}×"
-    return cell, peer / own if is_right else None
+    own = best_time(lambda: fxsvd.eigsh(a, k, which), 0.3)
+    peers = [peer_time(a, k, which, tol, values) for tol in (0, (8 + len(a.indptr) ** 0.5) * UNIT)]
+    (peer, is_right), _ = peers
+    cell = f"{1e3 * own:,.0f} / {1e3 * peer:,.0f}{'' if is_right else '*'}"
+    return cell, [seconds / own if is_right else None for seconds, is_right in peers]
 
 
 if __name__ == "__main__":
@@ -65,5 +77,9 @@ if __name__ == "__main__":
         cells, ratios = zip(*(race(matrix, k, which) for matrix, which in jobs), strict=True)
         speeds.append(ratios)
         print(f"| {name} | {k} | {' | '.join(cells)} |", flush=True)
-    means = (statistics.geometric_mean(filter(None, own)) for own in zip(*speeds, strict=True))
-    print(f"| geometric mean | | {' | '.join(f'{mean:.1f}×' for mean in means)} |")
+    for index, name in enumerate(("**speed**, geometric mean", "the same, at fxsvd's tolerance")):
+        columns = (
+            [pair[index] for pair in own if pair[index]] for own in zip(*speeds, strict=True)
+        )
+        means = (f"{statistics.geometric_mean(column):.1f}×" for column in columns)
+        print(f"| {name} | | {' | '.join(means)} |")

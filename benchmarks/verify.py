@@ -11,7 +11,7 @@ import cases
 from timing import best_time
 
 import fxsvd
-from fxsvd.api.verify import _claim
+from fxsvd.api.claims import claim_of
 from fxsvd.verification.witness.prover import candidates
 from fxsvd.verification.witness.relation import Statement
 
@@ -32,7 +32,7 @@ COLUMNS = (
 
 def witness_sizes(a: Any, result: fxsvd.Svd) -> tuple[str, str]:
     """The statement fixes the size, so no witness need be made."""
-    claim = _claim(a, result)
+    claim = claim_of(a, result)
     bare = Statement(claim, claim.tolerance(None), "none")
     full = candidates(bare)[0]
     return f"{bare.relation.size:,}", f"{full.relation.size:,} ({full.proof})"

@@ -21,9 +21,9 @@ from fxsvd.exact.settings import NATIVE, REFERENCE, settings
 ROOT = Path(__file__).resolve().parents[1]
 SOLVERS = {
     "fx1": ("rules.py", "orthonormal.py", "chebyshev.py", "*/*.py", "../../solvers/driver.py"),
-    "fx2": ("*.py",),
+    "fx2": ("*.py", "eigen/extreme.py", "eigen/pairs.py", "eigen/signed.py"),
 }
-ITERATING = ("svd", "top_svd", "lobpcg", "block.orthonormalized", "block.triangle")
+ITERATING = ("svd", "top_svd", "eigsh", "lobpcg", "block.orthonormalized", "block.triangle")
 
 Arc = tuple[str, int, int]
 

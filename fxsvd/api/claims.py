@@ -18,8 +18,9 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_kept, as_operator
 from fxsvd.operators.stored import StoredMatrix
 from fxsvd.operators.streamed import StreamedMatrix
+from fxsvd.operators.types import Which
 from fxsvd.profiles.registry import PROFILES
-from fxsvd.verification.claim import Claim, Which
+from fxsvd.verification.claim import Claim
 from fxsvd.verification.dyadic import require_exact
 from fxsvd.verification.witness.relation import VERSIONS
 

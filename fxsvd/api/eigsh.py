@@ -11,8 +11,8 @@ from fxsvd.api.symmetry import symmetric_as_given
 from fxsvd.exact.settings import with_settings
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.fx import Fx
-from fxsvd.operators.types import MatrixLike
-from fxsvd.profiles.fx2.extreme import Extreme, Which, extreme_pairs
+from fxsvd.operators.types import MatrixLike, Which
+from fxsvd.profiles.fx2.eigen.extreme import Extreme, extreme_pairs
 from fxsvd.profiles.registry import FX2
 from fxsvd.solvers.progress import Watcher
 

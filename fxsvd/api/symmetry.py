@@ -21,15 +21,6 @@ from fxsvd.operators.stack import Stack
 from fxsvd.operators.streamed import StreamedMatrix
 from fxsvd.solvers.start import StartVectors
 
-__all__ = [
-    "slack_bits",
-    "symmetric_as_given",
-    "symmetric_dense",
-    "symmetric_operator",
-    "symmetric_sparse",
-    "symmetric_streamed",
-]
-
 # These take the place of SLACK_BITS for an operator's products, and for narrow floats.
 COMPOSED_SLACK_BITS = 28
 _NARROW_SLACK_BITS = {"float32": 18, "float16": 8}

@@ -13,15 +13,10 @@ from fxsvd.api.lobpcg import lobpcg
 from fxsvd.api.svd import svd
 from fxsvd.api.svd_result import Svd
 from fxsvd.api.verify_stack import judge_each, stack_shape
-from fxsvd.api.witness import Witness, check_witness, witness
 from fxsvd.errors import FxValueError
 from fxsvd.operators.build import as_kept
-from fxsvd.verification.claim import Which
+from fxsvd.operators.types import Which
 from fxsvd.verification.report import Report, judge
-
-# The golden vectors and the benchmarks take these names from here.
-__all__ = ["Witness", "_claim", "check_witness", "verify", "witness"]
-_claim = claim_of
 
 
 def verify(

@@ -15,7 +15,7 @@ from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.numbers.export import galois_field
 from fxsvd.numbers.reals import exact_ratio
-from fxsvd.verification.claim import Which
+from fxsvd.operators.types import Which
 from fxsvd.verification.report import find_order_fault, judge
 from fxsvd.verification.witness.description import describe
 from fxsvd.verification.witness.prover import NoWitnessError, candidates, prove_first

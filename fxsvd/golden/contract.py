@@ -8,6 +8,9 @@ import numpy as np
 UNIT = 2.0**-32
 _NOISE = 2.0**-46  # of the norm: the working precision, the oracle's included
 
+# The wanted eigenvalues are those that come first in these orders.
+_RANKS: dict[str, Any] = {"SA": np.positive, "LA": np.negative, "LM": lambda w: -abs(w)}
+
 Clauses = dict[str, Any]
 
 
@@ -28,7 +31,10 @@ def eig_clauses(given: Any, found: Any) -> Clauses:
     matrix = _dense(given.matrix)
     to_contract = found.converged and not hasattr(given, "tol")
     indices = np.ndindex(matrix.shape[:-2])
-    return _all([_eig(matrix[i], found.values[i], found.vectors[i], to_contract) for i in indices])
+    which = getattr(given, "which", None)
+    return _all(
+        [_eig(matrix[i], found.values[i], found.vectors[i], to_contract, which) for i in indices]
+    )
 
 
 def _svd(a: Any, triples: Any, claimed: Any, converged: bool, noise: float) -> Clauses:
@@ -60,21 +66,26 @@ def _svd(a: Any, triples: Any, claimed: Any, converged: bool, noise: float) -> C
     }
 
 
-def _eig(a: Any, values: Any, vectors: Any, to_contract: bool) -> Clauses:
+def _eig(a: Any, values: Any, vectors: Any, to_contract: bool, which: str | None) -> Clauses:
+    """`which` is that of `eigsh`. The others give the smallest, and have no excuse for ties."""
     if len(values) == 0:
         return {}
     spectrum, rounding = np.linalg.eigvalsh(a), np.sqrt(len(a)) * UNIT
-    norm, errors = abs(spectrum).max(), values - spectrum[: len(values)]
+    k, norm, rank = len(values), abs(spectrum).max(), _RANKS[which or "SA"]
+    ranked = np.append(np.sort(rank(spectrum)), np.inf)
+    wanted = ranked[:k]
+    errors, is_tied = np.sort(rank(values)) - wanted, ranked[k] - wanted <= 2.0**-24 * abs(wanted)
+    tie = 4 * rounding * abs(wanted) * is_tied if which else 0
     clauses = {
         "orthonormal": _skew(vectors) <= 4 * UNIT + rounding,
         "ascending": np.all(np.diff(values) >= 0),
-        "no value too low": errors.min() >= -UNIT - rounding * norm,
+        "no value too far out": errors.min() >= -UNIT - rounding * norm,
     }
     if not to_contract:
         return clauses
     residual = _lengths(a @ vectors - vectors * values).max()
     return clauses | {
-        "values": abs(errors).max() <= UNIT + _NOISE * norm,
+        "values": np.all(abs(errors) <= UNIT + _NOISE * norm + tie),
         "residual": residual <= UNIT + (8 * UNIT + rounding) * norm,
     }
 

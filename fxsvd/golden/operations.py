@@ -13,11 +13,13 @@ from fxsvd import tru
 from fxsvd.api.checks import profile_named
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.eigh import eigh
+from fxsvd.api.eigsh import eigsh
 from fxsvd.api.lobpcg import lobpcg
 from fxsvd.api.svd import pinv, svd
 from fxsvd.api.svd_result import Svd
 from fxsvd.api.top_svd import top_svd
-from fxsvd.api.verify import Witness, check_witness, verify, witness
+from fxsvd.api.verify import verify
+from fxsvd.api.witness import Witness, check_witness, witness
 from fxsvd.exact.block import Block
 from fxsvd.exact.logarithm import lg
 from fxsvd.exact.products import exact_product
@@ -170,9 +172,10 @@ def _check_witness(matrix: Any, result: Svd | Eig, data: list[str], **options: A
 
 
 _DERIVED = ("reconstruct", "embedding", "rank", "effective_rank")
+_EIGENSOLVERS = ("eigh", "eigsh", "lobpcg")
 _CHECKS = ("verify", "witness", "check_witness")
 # The operations that take a profile. It is their folder's, unless the case names one.
-WITH_PROFILE = {"operator.digest", "svd", "top_svd", "eigh", "lobpcg", "pinv", *_CHECKS, *_DERIVED}
+WITH_PROFILE = {"operator.digest", "svd", "top_svd", *_EIGENSOLVERS, "pinv", *_CHECKS, *_DERIVED}
 
 OPERATIONS: dict[str, Operation] = {
     "add": _binary(operator.add),
@@ -215,6 +218,7 @@ OPERATIONS: dict[str, Operation] = {
     "svd": _traced(svd),
     "top_svd": _traced(_top_svd),
     "eigh": _traced(eigh),
+    "eigsh": _traced(eigsh),
     "lobpcg": _traced(lobpcg),
     "verify": _checking(_verify),
     "witness": _checking(_witness),

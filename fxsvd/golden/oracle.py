@@ -33,7 +33,7 @@ def shortfalls(operation: str, inputs: dict[str, Any], outputs: dict[str, Any]) 
         given.matrix = np.array(floats(matrix), float)
     if operation in ("svd", "top_svd"):
         clauses = svd_clauses(given, found, callbacks=operation == "top_svd")
-    elif operation in ("eigh", "lobpcg"):
+    elif operation in ("eigh", "eigsh", "lobpcg"):
         clauses = eig_clauses(given, found)
     elif operation in _ERRORS:
         clauses = {"value": np.all(np.abs(_ERRORS[operation](given, found)) <= 1)}

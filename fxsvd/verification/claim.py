@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal
 
 from fxsvd.exact.logarithm import whole_bits
 from fxsvd.exact.types import Ints
@@ -14,13 +13,11 @@ from fxsvd.numbers.encoding import digest_arrays
 from fxsvd.numbers.field import FRACTION_BITS
 from fxsvd.operators.base import Operator
 from fxsvd.operators.stored import StoredMatrix
+from fxsvd.operators.types import Which
 from fxsvd.verification.dyadic import exponents, peak
 from fxsvd.verification.norms import norm_bound
 from fxsvd.verification.rational import UNIT, power_of_two, root_above
 from fxsvd.verification.residuals import Residuals, Tolerance, svd_residuals, symmetric_residuals
-
-Which = Literal["LM", "LA", "SA"]
-"""The eigenvalues of largest magnitude, the largest, or the smallest."""
 
 # The direction in which the claimed values lie from the centre.
 _DIRECTIONS = {"LA": 1, "SA": -1, "LM": 0, None: 0}

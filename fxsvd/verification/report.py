@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fxsvd.exact.types import Ints
-from fxsvd.verification.claim import Claim, Which
+from fxsvd.operators.types import Which
+from fxsvd.verification.claim import Claim
 from fxsvd.verification.leading import Leading, Method, Verdict, judge_leading
 from fxsvd.verification.residuals import Residuals, Tolerance
 from fxsvd.verification.second_order import SecondOrder

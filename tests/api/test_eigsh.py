@@ -88,7 +88,7 @@ def test_close_values_at_the_top_of_the_range(which):
 
 
 def test_a_filter_recovers_from_a_far_end_that_was_misjudged(monkeypatch):
-    monkeypatch.setattr("fxsvd.profiles.fx2.pairs.SURVEYED_ORDER", 1)
+    monkeypatch.setattr("fxsvd.profiles.fx2.eigen.pairs.SURVEYED_ORDER", 1)
     values = np.r_[np.linspace(0, 1, 6000), -1]
     assert_meets_contract(diagonal_with(values), 2, "LA", values)
 

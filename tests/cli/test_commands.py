@@ -110,6 +110,13 @@ def test_eig_of_dense_and_sparse_files(run, options):
     assert json.loads(run(f"eig m.edges --undirected --json {options}")[1]) == dense
 
 
+@pytest.mark.parametrize("which", ["LM", "la", "SA"])
+def test_eig_finds_either_end_and_verify_accepts_it(run, which):
+    report = json.loads(run(f"eig m.csv -k 1 --which {which} --json -o r.fx")[1])
+    assert report["digest"] == fxsvd.eigsh(MATRIX, 1, which.upper()).digest()
+    assert run("verify m.csv r.fx")[0] == 0
+
+
 @pytest.mark.parametrize("command", ["svd big.txt -k 1", "eig big.txt"])
 @pytest.mark.parametrize("entry", [1e12, 2e9, 1e-13])
 def test_the_scale_that_an_error_names_works_and_is_recorded(run, command, entry):
@@ -159,6 +166,9 @@ def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
         ("svd m.csv -k 1 --plot p.doc", ".png"),
         ("eig m.csv --iters 3", "needs -k"),
         ("eig m.csv -k 1 --method qr", "--method"),
+        ("eig m.csv --which LA", "needs -k"),
+        ("eig m.csv -k 1 --which LA --tol 1", "leave out --which"),
+        ("eig m.csv -k 1 --which LA --profile fx1", "needs --profile fx2"),
         ("eig m.csv --skip-rows 1", "square"),
         ("eigen m.csv", "eigen"),
     ],

@@ -12,7 +12,6 @@ from fxsvd.exact.panel_interface import (
     PANEL_LANES,
     Floats,
     Scaling,
-    SparseEntries,
     padded,
 )
 from fxsvd.exact.threads import map_ranges
@@ -24,7 +23,7 @@ from fxsvd.operators.kept.storage import (
     coarse_square,
     dense_leaf,
     is_dense_leaf,
-    sparse_leaf,
+    sparse_leaves,
 )
 from fxsvd.operators.kept.values import INTEGER, KEEP_COST, Words, fits, kept_size, run_peak
 from fxsvd.operators.stored import LEAF_ROWS
@@ -154,9 +153,8 @@ def _leaves(rows: Floats, counts: Ints, columns: int) -> list[bytes]:
             leaves.append(dense_leaf(own))
         else:
             places = np.flatnonzero(own)
-            ends = np.append(0, np.cumsum(counts[start : start + LEAF_ROWS]))
-            at = (places % own.shape[1]).astype(np.uint32)
-            leaves.append(sparse_leaf(SparseEntries(ends, at, own.ravel()[places]), 0, len(own)))
+            at, values = places % own.shape[1], own.ravel()[places]
+            leaves += sparse_leaves(counts[start : start + LEAF_ROWS], at, values)
     return leaves
 
 

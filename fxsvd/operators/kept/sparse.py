@@ -1,5 +1,7 @@
 """Kept entries with only the nonzero ones stored."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +22,7 @@ from fxsvd.operators.kept.storage import (
     coarse_square,
     dense_leaf,
     is_dense_leaf,
-    sparse_leaf,
+    sparse_leaves,
 )
 from fxsvd.operators.kept.values import Words
 from fxsvd.operators.sparse import SparseMatrix
@@ -76,15 +78,14 @@ class SparseStorage(Storage):
         return total
 
     def leaves(self) -> list[bytes]:
-        m, n = self.shape
+        (m, n), (starts, columns, values) = self.shape, self.entries
         bounds = [*range(0, m, LEAF_ROWS), m]
-        counts = np.diff(self.entries.starts[bounds]).tolist()
-        return [
-            dense_leaf(self._band(start, stop))
-            if is_dense_leaf(nonzeros, stop - start, n)
-            else sparse_leaf(self.entries, start, stop)
-            for start, stop, nonzeros in zip(bounds, bounds[1:], counts, strict=False)
-        ]
+        leaves = sparse_leaves(np.diff(starts[: m + 1]), columns, values)
+        counts = np.diff(starts[bounds]).tolist()
+        for index, (start, stop) in enumerate(pairwise(bounds)):
+            if is_dense_leaf(counts[index], stop - start, n):
+                leaves[index] = dense_leaf(self._band(start, stop))
+        return leaves
 
     def restricted(self, rows: Ints, columns: Ints) -> "SparseStorage":
         renumbered = np.zeros(self.shape[1], np.uint32)

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from blake3 import blake3
+from numpy.typing import NDArray
 
 from fxsvd.exact.panel import length_bits
-from fxsvd.exact.panel_interface import Floats, Scaling, SparseEntries, Squares
+from fxsvd.exact.panel_interface import Floats, Scaling, Squares
 from fxsvd.exact.types import Ints
 from fxsvd.operators.base import Host
-from fxsvd.operators.stored import StoredMatrix
+from fxsvd.operators.stored import LEAF_ROWS, StoredMatrix
 
 # A survey rounds each magnitude up to a multiple of 2^COARSE_BITS. That leaves 18 bits, so the
 # squares of a row of 2^26 entries add up inside an int64.
@@ -121,16 +123,16 @@ def dense_leaf(rows: Floats) -> bytes:
     return _hashed(b"D", np.asarray(rows, "<f8"))
 
 
-def sparse_leaf(entries: SparseEntries, start: int, stop: int) -> bytes:
-    """The hash of a run of compressed rows: their counts, then columns, then values."""
-    starts = entries.starts[start : stop + 1]
-    run = slice(starts[0], starts[-1])
-    counts = (starts[1:] - starts[:-1]).astype("<u4")
-    columns, values = (
-        np.asarray(entries.columns[run], "<u4"),
-        np.asarray(entries.values[run], "<f8"),
-    )
-    return _hashed(b"S", b"".join([counts.data, columns.data, values.data]))
+def sparse_leaves(counts: Ints, columns: NDArray[np.integer], values: Floats) -> list[bytes]:
+    """The hash of each run of rows with these counts: its counts, then columns, then values."""
+    firsts = range(0, len(counts), LEAF_ROWS)
+    ends = np.add.reduceat(counts, firsts).cumsum().tolist() if len(counts) else []
+    parts = (counts, "<u4"), (columns, "<u4"), (values, "<f8")
+    each, at, own = (np.ascontiguousarray(part, kind).data for part, kind in parts)
+    return [
+        _hashed(b"S", b"".join((each[first : first + LEAF_ROWS], at[start:stop], own[start:stop])))
+        for first, (start, stop) in zip(firsts, pairwise([0, *ends]), strict=True)
+    ]
 
 
 def _hashed(form: bytes, content: Floats | bytes) -> bytes:

@@ -111,7 +111,9 @@ class Search:
             saw_every_copy = (plan.whole and run.complete) or verdict.cluster is None
             del run  # Its basis is the largest thing in memory.
             residuals = [self._residual_in_m(estimate) for estimate in test.estimates[:count]]
-            if count and not self._problem.lock(vectors, squares, residuals, plan):
+            if count and not self._problem.lock(
+                vectors, squares, residuals, plan
+            ):  # pragma: no cover
                 plan = Plan(plan.deflated, plan.fine)
                 continue
             settled = count == verdict.wanted and verdict.reaches_k and saw_every_copy

@@ -1,1 +1,1 @@
-"""What `fx2` changes in `eigh` and `lobpcg` (specs/eigh.md and specs/lobpcg.md)."""
+"""`eigsh`, and what `fx2` changes in `eigh` and `lobpcg`. Each has a page in specs/."""

@@ -153,7 +153,7 @@ class Pairs(Problem):
             size > 2 * max(limit, residual * sigma)
             for size, residual, sigma in zip(measured, residuals, sigmas, strict=True)
         )
-        if strayed and plan.polynomial is not None:
+        if strayed and plan.polynomial is not None:  # pragma: no cover (no small case is known)
             # The filter also lifts whatever lies below zero, so there was more than had been seen.
             self.widen([self.contract.least - (self.contract.norm >> MARGIN_BITS - 2)])
             return False

@@ -1,6 +1,6 @@
 """The `fx2` eigenpairs at the ends of a symmetric operator's spectrum (specs/eigsh.md)."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +10,21 @@ from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
 from fxsvd.operators.base import Operator
 from fxsvd.operators.grid import MOVE_BITS
+from fxsvd.operators.types import Which
+from fxsvd.profiles.fx2.eigen.pairs import MARGIN_BITS, Pairs
+from fxsvd.profiles.fx2.eigen.signed import eigenvectors
 from fxsvd.profiles.fx2.locked import on_grid
-from fxsvd.profiles.fx2.pairs import MARGIN_BITS, Pairs
 from fxsvd.profiles.fx2.polish import polish
 from fxsvd.profiles.fx2.problem import Plan
 from fxsvd.profiles.fx2.products import on_panels
 from fxsvd.profiles.fx2.rules import BlockLanczos
 from fxsvd.profiles.fx2.search import Search
-from fxsvd.profiles.fx2.signed import eigenvectors
 from fxsvd.profiles.fx2.triples import Triples
 from fxsvd.profiles.fx2.values import values_on_grid
 from fxsvd.solvers.memory import check_need
 from fxsvd.solvers.progress import Watcher
 from fxsvd.solvers.signs import column_signs
 from fxsvd.solvers.start import StartVectors
-
-Which = Literal["LM", "LA", "SA"]
 
 
 class Extreme(NamedTuple):
