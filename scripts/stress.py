@@ -38,6 +38,7 @@ class Case:
     given: Any = None
     """What `verify` takes, if it is not `matrix`."""
     checks: tuple[str, ...] = ("oracle", "verify")
+    which: str | None = None
 
 
 def spectrum(rng: Generator, count: int) -> np.ndarray:
@@ -108,6 +109,10 @@ def on_grid(rng: Generator, a: np.ndarray, most: float = EDGE) -> np.ndarray:
     return np.rint(a / (np.linalg.norm(a, 2) or 1) * 2**bits / UNIT) * UNIT
 
 
+def at_any_scale(rng: Generator, a: np.ndarray) -> np.ndarray:
+    return a * (2 ** rng.choice([0, EDGE, rng.uniform(-24, EDGE)]) / (np.linalg.norm(a, 2) or 1))
+
+
 def mirrored(a: np.ndarray) -> np.ndarray:
     return np.tril(a) + np.tril(a, -1).T
 
@@ -160,7 +165,7 @@ def lanczos(rng: Generator, small: bool) -> Case:
         case _:
             a = general(rng, m, n)
     a = a.astype(rng.choice([np.float32, np.float64, np.float64])).astype(float)
-    a *= 2 ** rng.choice([0, EDGE, rng.uniform(-24, EDGE)]) / (np.linalg.norm(a, 2) or 1)
+    a = at_any_scale(rng, a)
     k, iterating = some_k(rng, min(a.shape)), patch("fxsvd.profiles.fx2.rules.DIRECT_WORK", 0)
     return Case(a, iterating(lambda: fxsvd.svd(a, k, profile="fx2")))
 
@@ -209,6 +214,23 @@ def eigh(method: str, rng: Generator, small: bool) -> Case:
     return Case(a, partial(fxsvd.eigh, a, method=method))
 
 
+def eigsh(rng: Generator, small: bool) -> Case:
+    n, which = sides(rng, 20 if small else 300)[0], str(rng.choice(["LM", "LA", "SA"]))
+    a = semidefinite(rng, n) if rng.random() < 0.5 else general(rng, n, n)
+    a = mirrored(a) * rng.choice([-1, 1]) + rng.choice([0, 0, rng.normal()]) * np.eye(n)
+    a = at_any_scale(rng, a)
+    given = 1 * fxsvd.operator(a) if rng.random() < 0.2 else a
+    return Case(a, partial(fxsvd.eigsh, given, some_k(rng, n), which), given, which=which)
+
+
+def narrow(rng: Generator, small: bool) -> Case:
+    """One value of a dense matrix, in half a panel whatever its size."""
+    a = general(rng, *(sides(rng, 20) if small else rng.integers(100, 300, 2)))
+    a = at_any_scale(rng, a)
+    narrowing = patch("fxsvd.profiles.fx2.triples.LEAST_NARROW_ENTRIES", 0)
+    return Case(a, narrowing(lambda: fxsvd.svd(a, 1)))
+
+
 def lobpcg(precond: str | None, rng: Generator, small: bool) -> Case:
     n = int(rng.integers(10, 15) if small else rng.integers(10, 80))
     a = mirrored(on_grid(rng, semidefinite(rng, n)))
@@ -233,6 +255,7 @@ def on_grid_inverse(a: np.ndarray) -> np.ndarray:
 JOBS: dict[str, Callable[[Generator, bool], Case]] = {
     **{job.__name__: job for job in (direct, stack, sparse, lanczos, composed, callbacks, tru)},
     **{f"eigh-{name}": partial(eigh, name) for name in ("qr", "jacobi", "jacobi-pivot")},
+    **{job.__name__: job for job in (narrow, eigsh)},
     "lobpcg": partial(lobpcg, None),
     **{f"lobpcg-{name}": partial(lobpcg, name) for name in ("jacobi", "diagonal", "inverse")},
 }

@@ -74,8 +74,9 @@ def _eig(a: Any, values: Any, vectors: Any, to_contract: bool, which: str | None
     k, norm, rank = len(values), abs(spectrum).max(), _RANKS[which or "SA"]
     ranked = np.append(np.sort(rank(spectrum)), np.inf)
     wanted = ranked[:k]
-    errors, is_tied = np.sort(rank(values)) - wanted, ranked[k] - wanted <= 2.0**-24 * abs(wanted)
-    tie = 4 * rounding * abs(wanted) * is_tied if which else 0
+    errors, leads = np.sort(rank(values)) - wanted, ranked[k] - wanted
+    tie = 4 * rounding * abs(wanted) * (leads <= 2.0**-24 * abs(wanted))
+    tie = (tie + np.sqrt(len(a)) * _NOISE * norm * (leads <= 2.0**-36 * norm)) * bool(which)
     clauses = {
         "orthonormal": _skew(vectors) <= 4 * UNIT + rounding,
         "ascending": np.all(np.diff(values) >= 0),

@@ -39,7 +39,8 @@ def test_close_values_at_the_top_of_the_range(iterating, cases, shortfalls, spre
     rng = np.random.default_rng(1)
     values = 1e9 * np.r_[1 + spread * rng.random(30), rng.random(120) / 2]
     a = cases.with_spectrum(rng, 200, 150, values)
-    assert shortfalls(a, fxsvd.svd(a, 35), as_given=True) == []
+    result = fxsvd.svd(a, 35)
+    assert shortfalls(a, result, as_given=True) == [] and fxsvd.verify(a, result).ok
 
 
 @pytest.mark.parametrize("k", [1, 10, 40])
@@ -71,3 +72,11 @@ def test_a_solve_leaves_no_matrix_for_the_collector(form):
         assert storages() == before
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(("m", "n", "density"), [(9000, 100, 0.3), (600, 500, 1), (500, 700, 1)])
+def test_one_value_of_a_flat_spectrum(shortfalls, m, n, density):
+    """Such a matrix may take half a panel, but not if its space is small enough to be spanned."""
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(m, n)) * (rng.random((m, n)) < density)
+    assert shortfalls(a, fxsvd.svd(a, 1), as_given=True) == []

@@ -21,6 +21,8 @@ LEAST_DEGREE, MOST_DEGREE = 4, 1024
 # A filter lifts the last wanted value to at least the first of these. It lifts no value beyond the
 # second, since the last one's accuracy is relative to the largest.
 LEAST_LIFT, MOST_LIFT = 8 * WHOLE, WHOLE << 12
+# A value that is lifted less than this is too near those below the edge to be locked.
+RESOLVED = 2 * WHOLE
 
 
 class Polynomial(NamedTuple):
@@ -64,6 +66,18 @@ def least_polynomial(top: int, last: int, edge: int, exponent: int, most: int) -
         polynomial = polynomial._replace(degree=2 * polynomial.degree)
     is_safe = polynomial.image(top, exponent, MOST_LIFT) <= MOST_LIFT
     return polynomial if is_safe and LEAST_DEGREE <= polynomial.degree <= most else None
+
+
+def mild_polynomial(top: int, last: int, edge: int, exponent: int, most: int) -> Polynomial | None:
+    """As `least_polynomial`, or if that goes too far, the greatest degree that resolves `last`."""
+    found, polynomial = None, Polynomial.with_edge(LEAST_DEGREE, edge, exponent)
+    while polynomial.degree <= most and polynomial.image(top, exponent, MOST_LIFT) <= MOST_LIFT:
+        lift = polynomial.image(last, exponent, MOST_LIFT)
+        found = polynomial if lift >= RESOLVED else None
+        if lift >= LEAST_LIFT:
+            break
+        polynomial = polynomial._replace(degree=2 * polynomial.degree)
+    return found
 
 
 class Filtered:

@@ -1,7 +1,7 @@
 """Close values of a large σ, told apart in exact arithmetic (specs/fx2.md, section 6).
 
-A run's noise mixes the vectors of close values, which moves each value by up to noise² / gap. The
-contract allows the mixed vectors, but beside a large σ₁ it does not allow the values.
+A run's noise mixes the vectors of close values, which moves each value by up to noise² / gap.
+Beside a large σ₁ that is more than the contract allows.
 """
 
 import math
@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fxsvd.exact.buffers import aligned_zeros
-from fxsvd.exact.panel_interface import PANEL_LANES
+from fxsvd.exact.buffers import aligned_empty, aligned_zeros
+from fxsvd.exact.panel import NO_PLACES, combine
+from fxsvd.exact.panel_interface import PANEL_BITS, PANEL_LANES, Floats, padded
 from fxsvd.exact.products import exact_product
 from fxsvd.exact.types import BigInts, Ints
 from fxsvd.exact.weights import scaled
@@ -28,7 +29,7 @@ DEEPEST_BITS = 12
 
 
 def polish(problem: Problem) -> None:
-    """Replace each group of close values by those that G has on the span of their vectors."""
+    """Replace each group of close pairs by those that G has on the span of their vectors."""
     locked, contract = problem.locked, problem.contract
     allowed = contract.allowed(contract.floor(max(locked.sigmas)))
     for group in _groups(locked, allowed):
@@ -42,11 +43,28 @@ def polish(problem: Problem) -> None:
         if (sizes.sum(axis=1) - sizes.diagonal()).max() <= allowed * locked.sigmas[group[0]]:
             continue
         coarser = max(int(sizes.max()).bit_length() - WORKING_BITS, 0)
-        values, _, shift = eigenpairs((rest >> coarser).astype(np.int64))
+        values, turn, shift = eigenpairs((rest >> coarser).astype(np.int64))
+        for basis in problem.bases:
+            _turn(basis, places, turn[:, ::-1])
+        # A vector that is turned may gather all the group's residuals.
+        residual = math.isqrt(sum(locked.residuals[j] ** 2 for j in group))
         for j, value in zip(group, reversed(values.tolist()), strict=True):
             sigma = math.isqrt(theta + scaled(value, shift + coarser))
-            locked.residuals[j] += abs(sigma - locked.sigmas[j])
+            locked.residuals[j] = residual + abs(sigma - locked.sigmas[j])
             locked.sigmas[j] = sigma
+
+
+def _turn(basis: Floats, places: Ints, turn: Ints) -> None:
+    """Multiply the vectors at these places by an orthogonal matrix, at working precision."""
+    weights = np.zeros((len(basis) * PANEL_LANES, padded(len(places))), np.int64)
+    weights[places, : len(places)] = turn >> WORKING_BITS - PANEL_BITS
+    coefficients = weights.reshape(len(weights), -1, PANEL_LANES).transpose(1, 0, 2).copy()
+    turned = aligned_empty(len(coefficients), *basis.shape[1:])
+    combine(basis, coefficients, NO_PLACES, turned[:0], turned)
+    for j, place in enumerate(places.tolist()):
+        basis[place // PANEL_LANES, :, place % PANEL_LANES] = turned[
+            j // PANEL_LANES, :, j % PANEL_LANES
+        ]
 
 
 def _groups(locked: Locked, allowed: int) -> Iterator[list[int]]:

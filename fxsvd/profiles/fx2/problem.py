@@ -36,9 +36,16 @@ class Problem(ABC):
     locked: Locked
     work: Work
     can_deflate: bool
+    filters_early: bool
+    """Whether a filter repays starting again before a restart. G = MᵀM is of degree 2 already."""
     first_plan = Plan()
     lift = 0
     """An unfiltered run's operator is G less this multiple of the identity."""
+
+    @property
+    def bases(self) -> list[Floats]:
+        """Every basis that has a vector at each locked place."""
+        return [self.locked.vectors]
 
     @abstractmethod
     def operator(self, plan: Plan) -> Symmetric: ...

@@ -12,10 +12,12 @@ from fxsvd.profiles.fx2.filter import (
     LEAST_DEGREE,
     MOST_DEGREE,
     PLACES,
+    RESOLVED,
     WHOLE,
     Polynomial,
     is_apart,
     least_polynomial,
+    mild_polynomial,
 )
 from fxsvd.profiles.fx2.lanczos import Run
 from fxsvd.profiles.fx2.polish import polish
@@ -46,6 +48,9 @@ HUNTED_PAIRS = 2 * PANEL_LANES
 HUNT_DEPTH = 2 * PANEL_LANES
 # An edge lies at least 2^-bits below the last wanted value, which bounds the filter's degree.
 EDGE_BITS, HUNT_EDGE_BITS = 20, 12
+# An early filter waits until every residual is this many bits below its value. Its products may
+# cost so many times the rest of a step.
+PLACING_BITS, EARLY_COST = 4, 4
 # A narrow run goes on only while its second value is this many bits below its first.
 NARROW_GAP_BITS = 12
 # The next run takes fine products if plain ones could not lock values this many bits below its top.
@@ -169,6 +174,8 @@ class Search:
                 hunt = self._hunt(plan, test, copies)
                 if hunt.hunting:
                     return run, test, hunt
+            if polynomial := self._early_polynomial(plan, test, run.order):
+                return run, test, plan._replace(polynomial=polynomial)
             if restarting:
                 if self._is_whole_cheaper:
                     return run, test, Plan(plan.deflated, plan.fine)
@@ -229,7 +236,7 @@ class Search:
             # The polynomial is convex above the edge and at most 1 below it, so an error's
             # residual in G is at most θ / (p − 1) times its residual here.
             lead = max(value - WHOLE, WHOLE)
-            resolved = value >= 2 * WHOLE
+            resolved = value >= RESOLVED
             estimates.append(
                 Estimate(sigma, residual * theta // lead, (noise * theta // lead + 1) * resolved)
             )
@@ -276,17 +283,35 @@ class Search:
         polynomial = self._polynomial(top, sought, lower[-1]) if lower else None
         return plan._replace(polynomial=polynomial, hunting=polynomial is not None)
 
-    def _better_polynomial(self, plan: Plan, test: Test) -> Polynomial | None:
-        """A filter that is worth starting again for, in place of a restart."""
+    def _levels(self, plan: Plan, test: Test) -> tuple[int, int, int] | None:
+        """The top, the last sought value and the edge of a filter, if much is left to gain."""
         last = test.sigmas[test.verdict.lockable - 1]
         beyond = test.sigmas[test.verdict.lockable + PANEL_LANES - 1 :]
         lower = [sigma for sigma in beyond if is_apart(sigma, last, EDGE_BITS)]
         if not lower or 2 * test.verdict.excess < test.verdict.needed:
             return None
-        top = max([test.sigmas[0], *([] if plan.deflated else self._locked.sigmas)])
-        found = self._polynomial(top, last, lower[0])
+        return (
+            max([test.sigmas[0], *([] if plan.deflated else self._locked.sigmas)]),
+            last,
+            lower[0],
+        )
+
+    def _better_polynomial(self, plan: Plan, test: Test) -> Polynomial | None:
+        """A filter that is worth starting again for, in place of a restart."""
+        found = self._polynomial(*levels) if (levels := self._levels(plan, test)) else None
         degree = plan.polynomial.degree if plan.polynomial else 1
         return found if found and found.degree >= LEAST_DEGREE * degree else None
+
+    def _early_polynomial(self, plan: Plan, test: Test, order: int) -> Polynomial | None:
+        """A mild filter, as soon as the values are known well enough to place it."""
+        is_placed = test.verdict.needed - test.verdict.excess >= PLACING_BITS
+        may_start = self._problem.filters_early and is_placed and plan.polynomial is None
+        if not may_start or (levels := self._levels(plan, test)) is None:
+            return None
+        affordable = EARLY_COST * self._work.orthogonalizing(order) // self._work.product
+        top, last, edge = (level * level for level in levels)
+        exponent = 2 * self._problem.contract.exponent
+        return mild_polynomial(top, last, edge, exponent, min(affordable, self._most_degree))
 
     def _polynomial(self, top: int, last: int, edge: int) -> Polynomial | None:
         if self._work.product > self._work.orthogonalizing(LEAST_CAPACITY):

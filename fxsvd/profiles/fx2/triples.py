@@ -16,7 +16,7 @@ from fxsvd.profiles.fx2.locked import Locked, with_room
 from fxsvd.profiles.fx2.orthonormal import UNIT_BITS, Orthonormalizer, Projection
 from fxsvd.profiles.fx2.polish import all_scaled, dots, fine_images
 from fxsvd.profiles.fx2.problem import Plan, Problem
-from fxsvd.profiles.fx2.schedule import Work
+from fxsvd.profiles.fx2.schedule import Work, capacity_for
 from fxsvd.profiles.fx2.tolerance import Contract
 from fxsvd.solvers.start import StartVectors
 
@@ -29,7 +29,7 @@ LEAST_NARROW_ENTRIES, MOST_NARROW_ENTRIES = 1 << 18, 1 << 24
 class Triples(Problem):
     """For a matrix that is no wider than it is tall. `locked` has the right vectors."""
 
-    can_deflate = True
+    can_deflate, filters_early = True, False
 
     def __init__(self, matrix: Operator, k: int, start: StartVectors) -> None:
         (self._m, n), self._start = matrix.shape, start
@@ -38,12 +38,14 @@ class Triples(Problem):
         self.work = (
             Work.of((n, n), n * n, 2) if formed else Work.of(matrix.shape, matrix.nonzeros, 2)
         )
-        is_dense = 4 * matrix.nonzeros >= self._m * n and matrix.entries is not None and not formed
-        is_cached = LEAST_NARROW_ENTRIES <= matrix.nonzeros <= MOST_NARROW_ENTRIES
-        self.first_plan = Plan(narrow=k == 1 and is_dense and is_cached)
+        self.first_plan = Plan(narrow=k == 1 and not formed and _suits_narrow_run(matrix))
         self.locked = Locked(n)
         self.left: Floats = np.empty((0, padded(self._m), PANEL_LANES))
         """The left vectors, at the same places as the right ones."""
+
+    @property
+    def bases(self) -> list[Floats]:
+        return [self.locked.vectors, self.left]
 
     def operator(self, plan: Plan) -> Symmetric:
         gram = self._products.gram(self.left if plan.deflated else self.left[:0], plan.fine)
@@ -85,6 +87,14 @@ class Triples(Problem):
                 total - old if 4 * old <= total else scaled(triangle[lane][lane] ** 2, up)
             )
         return squares
+
+
+def _suits_narrow_run(matrix: Operator) -> bool:
+    (m, n), nonzeros = matrix.shape, matrix.nonzeros
+    is_cached = LEAST_NARROW_ENTRIES <= nonzeros <= MOST_NARROW_ENTRIES
+    # Lanes of zeros count in the order, so the basis must never seem to span the space.
+    is_open = capacity_for(1, n, n) < n
+    return matrix.entries is not None and 4 * nonzeros >= m * n and is_cached and is_open
 
 
 def _overlap_squares(projection: Projection, exponent: int) -> list[int]:

@@ -93,7 +93,7 @@ class PairContract(Contract):
 class Pairs(Problem):
     """The largest eigenvalues of sign·A."""
 
-    can_deflate = False
+    can_deflate, filters_early = False, True
     contract: PairContract
 
     def __init__(self, matrix: Operator, k: int, sign: int) -> None:
