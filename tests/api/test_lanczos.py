@@ -61,7 +61,7 @@ def test_a_bound_that_suffices_for_fx1_suffices(cases, kind, k):
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, lambda a: 2 * fxsvd.operator(a) ** 2])
 def test_a_solve_leaves_no_matrix_for_the_collector(form):
     def storages():
-        return sum(isinstance(held, Storage) for held in gc.get_objects())
+        return sum(issubclass(type(held), Storage) for held in gc.get_objects())
 
     a = np.random.default_rng(0).normal(size=(200, 200))
     gc.collect()
