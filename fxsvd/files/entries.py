@@ -23,7 +23,7 @@ from fxsvd.operators.base import Operator
 from fxsvd.operators.build import as_kept, as_operator
 from fxsvd.operators.constructors import sparse
 from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.given import GivenMatrix, Pattern, keep_dense
+from fxsvd.operators.given import GivenDense, GivenMatrix, Pattern, keep_dense
 from fxsvd.operators.kept.matrix import KeptMatrix
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
@@ -38,6 +38,8 @@ class Entries:
     places: tuple[Ints, Ints] | None = None
     exponent: int = 0
     labels: Labels = field(default_factory=Labels)
+    is_saved: bool = False
+    """Whether `save` stored them, so that they come back as they were given."""
 
     def __post_init__(self) -> None:
         check_shape(self.shape, self.values.size)
@@ -117,6 +119,16 @@ class FileMatrix(GivenMatrix):
 
     def __init__(self, found: Entries, scale: int) -> None:
         self._found, self._scale, self.shape = found, scale, (found.shape[0], found.shape[1])
+        self.is_saved = found.is_saved
+
+    def plain(self) -> Operator:
+        """The same matrix as its values alone would give it, unless they are to be scaled."""
+        found = self._found
+        if self._scale or found.exponent:
+            return self
+        if found.places is None:
+            return GivenDense(found.values)
+        return sparse(found.values, *found.places, self.shape)
 
     @property
     def all_sparse(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.origin import Origin
@@ -11,22 +12,30 @@ from fxsvd.api.svd_result import Svd
 from fxsvd.errors import FxFormatError, FxTypeError
 from fxsvd.exact.types import Ints
 from fxsvd.files.document import MAX_INTEGER, Document, Words, checked_shape, member
+from fxsvd.files.entries import Entries, FileMatrix
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.convert import scaled_from
-from fxsvd.numbers.field import P, from_residues
+from fxsvd.numbers.field import ONE, P, from_residues
 from fxsvd.numbers.fx import Fx
 from fxsvd.numbers.messages import position, shown
 from fxsvd.operators.base import Operator
-from fxsvd.operators.build import as_operator
+from fxsvd.operators.build import as_given, as_operator, dense_values, is_array
 from fxsvd.operators.dense import DenseMatrix
+from fxsvd.operators.given import GivenDense, GivenSparse
 from fxsvd.operators.sparse import SparseMatrix
 from fxsvd.operators.streamed import StreamedMatrix
 
 Storable: TypeAlias = FxArray | SparseMatrix | Svd | Eig
 
+DENSE_FLOATS, SPARSE_FLOATS = FLOAT_KINDS = "dense-floats", "sparse-floats"
+SPARSE_KINDS = "sparse", SPARSE_FLOATS
+MATRIX_KINDS = "dense", "sparse", *FLOAT_KINDS
+
 _ARRAYS = {
     "dense": ["values"],
     "sparse": ["indptr", "indices", "values"],
+    DENSE_FLOATS: ["values"],
+    SPARSE_FLOATS: ["indptr", "indices", "values"],
     "svd": ["u", "sigma", "v"],
     "eig": ["values", "vectors"],
 }
@@ -35,6 +44,44 @@ _ARRAYS = {
 def to_document(value: object) -> Document:
     if isinstance(value, Svd | Eig):
         return _result_document(value)
+    # What the grid cannot hold at all is refused, since `load` gives the matrix on it.
+    on_grid = _grid_document(value)
+    return _floats_document(value) or on_grid
+
+
+def _floats_document(value: object) -> Document | None:
+    """A matrix of floats as it is, if the grid would change it."""
+    if isinstance(value, FileMatrix):
+        value = value.plain()
+    elif is_array(value):
+        value = dense_values(value)
+        if isinstance(value, FxArray) or value.ndim != 2 or value.size == 0:
+            return None
+        value = GivenDense(value)
+    if not isinstance(matrix := as_given(value), GivenDense | GivenSparse):
+        return None
+    if matrix.values.dtype.kind != "f" or matrix.values.itemsize > 8:
+        return None
+    values = np.ascontiguousarray(matrix.values, np.float64)
+    # Scaling by a power of two and dropping a fraction are exact in any rounding mode.
+    if np.array_equal(units := values * ONE, np.trunc(units)):
+        return None
+    if isinstance(matrix, GivenDense):
+        return Document(DENSE_FLOATS, {}, {"values": values.view(np.uint64)})
+    if matrix.pattern.groups is not None:
+        return None
+    nonzero = values.view(np.uint64) << 1 != 0
+    starts = np.append(0, np.cumsum(nonzero))[matrix.pattern.starts]
+    arrays = {
+        "indptr": starts,
+        "indices": matrix.pattern.columns[nonzero].astype(np.int64),
+        "values": values[nonzero],
+    }
+    words = {name: array.view(np.uint64) for name, array in arrays.items()}
+    return Document(SPARSE_FLOATS, {"shape": [int(side) for side in matrix.shape]}, words)
+
+
+def _grid_document(value: object) -> Document:
     if isinstance(value, Operator) or hasattr(value, "tocoo"):
         value = as_operator(value)
     if isinstance(value, StreamedMatrix):
@@ -82,18 +129,34 @@ def origin_fields(origin: Origin) -> dict[str, Any]:
 
 def from_document(document: Document) -> Storable:
     check_arrays(document)
+    if document.kind in FLOAT_KINDS:
+        matrix = float_entries(document).scaled(0, lambda _: None).rounded
+        assert isinstance(matrix, DenseMatrix | SparseMatrix)
+        return FxArray.adopt(matrix.scaled) if isinstance(matrix, DenseMatrix) else matrix
     if document.kind == "dense":
         return _numbers(document, "values")
     return _sparse(document) if document.kind == "sparse" else _result(document)
+
+
+def float_entries(document: Document) -> Entries:
+    """The matrix in a document of one of the FLOAT_KINDS."""
+    check_arrays(document)
+    values = as_floats(document.arrays["values"])
+    if document.kind == DENSE_FLOATS:
+        return Entries(values.shape, values, is_saved=True)
+    shape, starts, columns = _pattern(document)
+    return Entries(shape, values, (np.repeat(np.arange(shape[0]), np.diff(starts)), columns))
+
+
+def as_floats(words: Words) -> NDArray[np.float64]:
+    return np.asarray(words, np.uint64).view(np.float64)
 
 
 def check_arrays(document: Document) -> None:
     if document.kind not in _ARRAYS:
         raise FxFormatError(f"the kind {shown(document.kind)} is not one of {', '.join(_ARRAYS)}")
     expected, found = _ARRAYS[document.kind], list(document.arrays)
-    if found != expected and (
-        document.kind in ("dense", "sparse") or found != [*expected, "residual"]
-    ):
+    if found != expected and (document.kind in MATRIX_KINDS or found != [*expected, "residual"]):
         raise FxFormatError(f"expected the arrays {expected}, and found {shown(found)}")
 
 
@@ -114,12 +177,17 @@ def check_residues(name: str, words: Words, start: int, shape: tuple[int, ...]) 
 
 
 def _sparse(document: Document) -> SparseMatrix:
-    values, shape = _numbers(document, "values").scaled, sparse_shape(document)
-    indptr, indices = document.arrays["indptr"], document.arrays["indices"]
+    values = _numbers(document, "values").scaled
+    return SparseMatrix(*_pattern(document), values)
+
+
+def _pattern(document: Document) -> tuple[tuple[int, int], Ints, Ints]:
+    """A sparse matrix's shape, where each row starts, and each entry's column."""
+    shape, (indptr, indices, values) = sparse_shape(document), document.arrays.values()
     check_indptr(indptr, len(values))
     starts = indptr.astype(np.int64)
-    check_rows(starts, indices, document.arrays["values"], shape[1])
-    return SparseMatrix(shape, starts, indices.astype(np.int64), values)
+    check_rows(starts, indices, values, shape[1])
+    return shape, starts, indices.astype(np.int64)
 
 
 def sparse_shape(document: Document) -> tuple[int, int]:

@@ -53,13 +53,17 @@ def open_streamed(
             return matrix
         return None
     document, checksum = unchecked_binary(mapping)
-    if document.kind not in ("dense", "sparse"):
+    if document.kind not in kinds.MATRIX_KINDS:
         return None
-    entry_bytes = SPARSE_BYTES // 16 if document.kind == "sparse" else DENSE_BYTES // 8
-    if budget := streaming_budget(memory, entry_bytes * len(mapping)):
-        stored = _stored(document, checksum, pages_for(mapping, budget), budget)
+    entry_bytes = SPARSE_BYTES // 16 if document.kind in kinds.SPARSE_KINDS else DENSE_BYTES // 8
+    if not (budget := streaming_budget(memory, entry_bytes * len(mapping))):
+        return None
+    stored = _stored(document, checksum, pages_for(mapping, budget), budget)
+    if document.kind not in kinds.FLOAT_KINDS:
         return GivenFile(stored, budget, scale, -FRACTION_BITS)
-    return None
+    matrix = GivenFile(stored, budget, scale, 0, is_saved=True)
+    matrix.check()
+    return matrix
 
 
 def _mapped(source: Source, format: str | None) -> tuple[str, mmap.mmap] | None:
@@ -78,12 +82,16 @@ def _stored(document: Document, checksum: str, pages: Pages, budget: Budget) -> 
     document.check(checksum, lambda words: pages.runs(words.reshape(-1)))
     kinds.check_arrays(document)
     words, done = document.arrays["values"], 0
-    for run in pages.runs(words.reshape(-1)):
-        kinds.check_residues("values", run, done, words.shape)
-        done += len(run)
-    source = MappedRows(document, pages, budget) if document.kind == "sparse" else None
+    decode: Callable[[Values], Values] = kinds.as_floats
+    if document.kind not in kinds.FLOAT_KINDS:
+        decode = from_residues
+        for run in pages.runs(words.reshape(-1)):
+            kinds.check_residues("values", run, done, words.shape)
+            done += len(run)
+    is_sparse = document.kind in kinds.SPARSE_KINDS
+    source = MappedRows(document, pages, budget, decode) if is_sparse else None
     check_shape(source.shape if source else words.shape, words.size)
-    return source or MappedArray(words, pages, budget, from_residues)
+    return source or MappedArray(words, pages, budget, decode)
 
 
 class MappedRows:
@@ -91,8 +99,10 @@ class MappedRows:
 
     sparse = True
 
-    def __init__(self, document: Document, pages: Pages, budget: Budget) -> None:
-        self.shape, self._pages = kinds.sparse_shape(document), pages
+    def __init__(
+        self, document: Document, pages: Pages, budget: Budget, decode: Callable[[Values], Values]
+    ) -> None:
+        self.shape, self._pages, self._decode = kinds.sparse_shape(document), pages, decode
         self._indices, self._words = document.arrays["indices"], document.arrays["values"]
         budget.check(32 * self.shape[0], "the index of the rows")
         indptr = pages.copied(document.arrays["indptr"])
@@ -123,11 +133,11 @@ class MappedRows:
                 own -= columns.start
                 starts, own, words = _chosen((own >= 0) & (own < len(columns)), starts, own, words)
             shape = len(starts) - 1, len(columns)
-            yield ValueTile(row, columns.start, shape, from_residues(words), (starts, own))
+            yield ValueTile(row, columns.start, shape, self._decode(words), (starts, own))
 
     def _pieces(self) -> Iterator[Piece]:
         for row, starts, indices, words in self._read(range(self.shape[0])):
-            yield Piece(from_residues(words), partial(_place, row, starts, indices))
+            yield Piece(self._decode(words), partial(_place, row, starts, indices))
 
     def _read(self, rows: range) -> Iterator[tuple[int, Ints, Words, Words]]:
         for run in runs(self._ends, self._entries, rows, self._step):
@@ -157,9 +167,17 @@ def _place(row: int, starts: Ints, indices: Words, index: int) -> Place:
 class GivenFile(GivenMapped):
     """Values that mean value·2^exponent, times 2^scale. Its errors are those of `Entries`."""
 
-    def __init__(self, source: MappedSource, budget: Budget, scale: int, exponent: int) -> None:
+    def __init__(
+        self,
+        source: MappedSource,
+        budget: Budget,
+        scale: int,
+        exponent: int,
+        is_saved: bool = False,
+    ) -> None:
+        """`is_saved` is as for `Entries`."""
         super().__init__(source, budget, scale + exponent)
-        self._asked_scale, self._exponent = scale, exponent
+        self._asked_scale, self._exponent, self.is_saved = scale, exponent, is_saved
 
     @cached_property
     def rounded(self) -> StreamedMatrix:

@@ -9,22 +9,22 @@ from typing import Literal, TypeAlias, TypedDict, Unpack, overload
 from fxsvd.api.checks import whole_number
 from fxsvd.errors import FxFormatError, FxTypeError, FxValueError
 from fxsvd.files.delimited import read_delimited
-from fxsvd.files.entries import Entries
+from fxsvd.files.entries import Entries, FileMatrix
+from fxsvd.files.kinds import FLOAT_KINDS, float_entries
 from fxsvd.files.labels import Labels
 from fxsvd.files.limits import check_shape
-from fxsvd.files.mapped import open_streamed
+from fxsvd.files.mapped import GivenFile, open_streamed
 from fxsvd.files.matrix_market import BANNER, read_matrix_market
 from fxsvd.files.numpy_files import NPY_MAGIC, ZIP_MAGIC, read_npy, read_npz
 from fxsvd.files.options import Note, ReadOptions, ReadWarning
 from fxsvd.files.safetensors import is_safetensors, read_tensor
 from fxsvd.files.source import Source, decode, naming, read_bytes, source_name
-from fxsvd.files.stored import from_bytes, is_stored
+from fxsvd.files.stored import contents, document_in, is_stored
 from fxsvd.numbers.array import FxArray
 from fxsvd.numbers.messages import shown
 from fxsvd.operators import forms
 from fxsvd.operators.base import Operator
 from fxsvd.operators.dense import DenseMatrix
-from fxsvd.operators.given import GivenMatrix
 from fxsvd.operators.sparse import SparseMatrix
 
 Matrix: TypeAlias = FxArray | Operator
@@ -133,7 +133,8 @@ def read_matrix(
     -------
     matrix : FxArray or Operator
         A dense file gives its values on the grid: an array, or an operator if it is streamed. A
-        sparse one, or any with `as_given`, gives an operator of the values as given.
+        sparse one, floats that `save` stored, or any with `as_given`, gives an operator of the
+        values as given.
     labels : Labels
         Only with `labels=True`. `labels.rows[i]` goes with row i of the matrix and of a result's
         `u`, and `labels.columns[j]` with column j and with row j of `v`. Each is a numpy array, or
@@ -188,7 +189,7 @@ def read_matrix(
 
 
 def _array_if_dense(matrix: Operator) -> Matrix:
-    if isinstance(matrix, GivenMatrix) and not matrix.all_sparse:
+    if isinstance(matrix, FileMatrix | GivenFile) and not (matrix.all_sparse or matrix.is_saved):
         matrix = forms.rounded(matrix)
     return FxArray.adopt(matrix.scaled) if isinstance(matrix, DenseMatrix) else matrix
 
@@ -235,8 +236,10 @@ def _binary_format(data: bytes) -> str | None:
     return "npy" if data.startswith(NPY_MAGIC) else "npz" if data.startswith(ZIP_MAGIC) else None
 
 
-def _stored_matrix(data: bytes) -> DenseMatrix | SparseMatrix:
-    found = from_bytes(data)
+def _stored_matrix(data: bytes) -> Entries | DenseMatrix | SparseMatrix:
+    if (document := document_in(data)).kind in FLOAT_KINDS:
+        return float_entries(document)
+    found = contents(document)
     if isinstance(found, dict):
         raise FxFormatError("the file holds a dict of named values; save the matrix on its own")
     if not isinstance(found, FxArray | SparseMatrix):

@@ -10,6 +10,7 @@ from fxsvd.api.checks import choice
 from fxsvd.errors import FxFormatError, FxTypeError
 from fxsvd.files import containers
 from fxsvd.files.atomic import atomic_write
+from fxsvd.files.document import Document
 from fxsvd.files.kinds import Storable, from_document, to_document
 from fxsvd.files.named import NAMED, named_document, named_values
 from fxsvd.files.source import FilePath, Source, naming, read_bytes
@@ -37,8 +38,9 @@ def save(
     path : str or path-like
         The file to write. It is replaced atomically, so a failure leaves the old one as it was.
     value : Svd, Eig, array_like, scipy sparse matrix, dense or sparse Operator, or dict
-        What to store. Numbers that are not yet in fixed point are rounded as by `asarray`. A
-        dict's keys are printable ASCII, and its values are any of the others.
+        What to store. A matrix of floats keeps them, for `read_matrix` and the command. Other
+        numbers are rounded as by `asarray`. A dict's keys are printable ASCII, and its values are
+        any of the others.
     format : {"json", "binary"}, optional
         By default JSON for a name that ends in .json, and binary for any other.
 
@@ -79,7 +81,8 @@ def load(source: Source) -> Storable | dict[str, Storable]:
     Returns
     -------
     FxArray, SparseMatrix, Svd, Eig or dict
-        A dense array, a sparse operator, a result or a dict of them, whichever was saved.
+        A dense array, a sparse operator, a result or a dict of them, whichever was saved. A
+        matrix of floats comes on the grid; `read_matrix` gives it as it was.
 
     Raises
     ------
@@ -95,16 +98,19 @@ def load(source: Source) -> Storable | dict[str, Storable]:
     [[1.5, 0.0], [0.0, 2.0]]
     """
     with naming(source):
-        return from_bytes(read_bytes(source))
+        return contents(document_in(read_bytes(source)))
 
 
 def is_stored(data: bytes) -> bool:
     return data.startswith(containers.MAGIC) or bool(_JSON_OBJECT.match(data))
 
 
-def from_bytes(data: bytes) -> Storable | dict[str, Storable]:
+def document_in(data: bytes) -> Document:
     if not is_stored(data):
         raise FxFormatError("this is not a file that fxsvd.save wrote; try fxsvd.read_matrix")
     read = containers.read_binary if data.startswith(containers.MAGIC) else containers.read_json
-    document = read(data)
+    return read(data)
+
+
+def contents(document: Document) -> Storable | dict[str, Storable]:
     return named_values(document) if document.kind == NAMED else from_document(document)

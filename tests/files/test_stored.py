@@ -8,9 +8,11 @@ import os
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fxsvd
 from fxsvd.api.eig_result import Eig
 from fxsvd.api.origin import Origin
 from fxsvd.api.svd_result import Svd
@@ -199,3 +201,21 @@ def test_saving_keeps_links_and_permissions(tmp_path):
     save(tmp_path / "link", DENSE)
     assert (tmp_path / "link").is_symlink() and load(tmp_path / "private").shape == (2, 3)
     assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    "form", [np.asarray, np.float32, sp.csr_array, sp.coo_array, fxsvd.operator]
+)
+@pytest.mark.parametrize(("name", "memory"), [("m.json", None), ("m.fx", None), ("m.fx", "3MB")])
+def test_floats_are_saved_as_they_are(tmp_path, form, name, memory):
+    rng = np.random.default_rng(0)
+    a = form(rng.normal(size=(600, 200)) * (rng.random((600, 200)) < 0.5) / np.arange(1, 201))
+    fxsvd.save(path := tmp_path / name, a)
+    read = fxsvd.read_matrix(path, memory=memory)
+    for profile in ("fx2", "fx1"):
+        expected, found = (fxsvd.svd(each, 2, profile=profile) for each in (a, read))
+        assert (found, found.origin) == (expected, expected.origin)
+    assert fxsvd.svd(fxsvd.load(path), 2, profile="fx1") == expected
+    if memory is None:
+        fxsvd.save(again := tmp_path / f"again-{name}", read)
+        assert again.read_bytes() == path.read_bytes()
