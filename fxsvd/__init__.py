@@ -18,7 +18,7 @@ from fxsvd.errors import (
     FxZeroDivisionError,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that a process pays only for what it calls.
 _HOMES = {

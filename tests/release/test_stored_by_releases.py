@@ -46,7 +46,8 @@ def test_a_stored_result_verifies(folder, name, entry, container):
 
 @pytest.mark.parametrize(("folder", "name", "entry"), listed("witnesses"))
 def test_a_stored_witness_passes_and_an_altered_one_fails(folder, name, entry):
-    matrix, result = (fxsvd.load(folder / f"{entry[part]}.bin") for part in ("matrix", "result"))
+    matrix = fxsvd.read_matrix(folder / f"{entry['matrix']}.bin")
+    result = fxsvd.load(folder / f"{entry['result']}.bin")
     witness = fxsvd.Witness.from_bytes((folder / f"{name}.witness").read_bytes())
     leading = entry["proof"] != "none"
     assert witness.proof == entry["proof"]

@@ -41,6 +41,9 @@ def stored_values():
         "eig": fxsvd.eigh(path),
         "eig-stack": fxsvd.eigh(np.array([steep, -steep])),
         "eig-lobpcg": fxsvd.lobpcg(sp.csr_array(path), 2),
+        "eig-largest": fxsvd.eigsh(sp.csr_array(path), 2, "LA"),
+        "eig-magnitude": fxsvd.eigsh(sp.csr_array(path), 2, "LM"),
+        "named": {"table": dense, "result": fxsvd.svd(dense, 1)},
     }
 
 
@@ -48,16 +51,20 @@ def stored_values():
 WITNESSES = {
     "complete": ("dense", "svd-complete", True),
     "mass": ("dense-steep", "svd-steep", True),
-    "cholesky": ("dense", "svd", True),
+    "gram": ("dense", "svd", True),
     "none": ("dense", "svd", False),
-    "cholesky-sparse": ("sparse", "svd-sparse", True),
+    "gram-sparse": ("sparse", "svd-sparse", True),
     "cholesky-eig": ("sparse", "eig-lobpcg", True),
+    "cholesky-largest": ("sparse", "eig-largest", True),
+    "mass-magnitude": ("sparse", "eig-magnitude", True),
     "complete-eig": ("sparse", "eig", True),
 }
 
 
 def described(value):
     """All that a stored value holds, as plain JSON with its numbers as scaled integers."""
+    if isinstance(value, dict):
+        return {name: described(each) for name, each in value.items()}
     if not isinstance(value, fxsvd.Svd | fxsvd.Eig):
         identity = np.eye(value.shape[1]) if isinstance(value, fxsvd.Operator) else None
         entries = value if identity is None else value @ identity
@@ -74,6 +81,15 @@ def described(value):
     }
 
 
+def as_loaded(value):
+    """What `load` should give for a value that was saved."""
+    if isinstance(value, dict):
+        return {name: as_loaded(each) for name, each in value.items()}
+    if isinstance(value, fxsvd.Svd | fxsvd.Eig):
+        return value
+    return fxsvd.operator(value) if sp.issparse(value) else fxsvd.asarray(value)
+
+
 def main():
     folder = Path(__file__).parent / fxsvd.__version__
     folder.mkdir()
@@ -81,9 +97,7 @@ def main():
     for name, value in values.items():
         fxsvd.save(folder / f"{name}.json", value)
         fxsvd.save(folder / f"{name}.bin", value)
-        if not isinstance(value, fxsvd.Svd | fxsvd.Eig):
-            value = fxsvd.operator(value) if sp.issparse(value) else fxsvd.asarray(value)
-        contents[name] = described(value)
+        contents[name] = described(as_loaded(value))
     witnesses = {}
     for name, (matrix, result, leading) in WITNESSES.items():
         witness = fxsvd.witness(values[matrix], values[result], leading=leading)
