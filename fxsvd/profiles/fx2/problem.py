@@ -9,12 +9,17 @@ from typing import NamedTuple
 
 from fxsvd.exact.panel_interface import Floats
 from fxsvd.exact.types import BigInts, Ints
+from fxsvd.operators.base import Operator
 from fxsvd.profiles.fx2.filter import Polynomial
 from fxsvd.profiles.fx2.lanczos import Run, Symmetric
 from fxsvd.profiles.fx2.locked import Locked
 from fxsvd.profiles.fx2.projected import Ritz
 from fxsvd.profiles.fx2.schedule import Work
 from fxsvd.profiles.fx2.tolerance import Contract
+from fxsvd.solvers.memory import BlockNeed, check_need
+
+# The projected matrix is held, and so are a copy that is reduced and its reflections.
+PROJECTED_COPIES = 3
 
 
 class Plan(NamedTuple):
@@ -32,6 +37,7 @@ class Plan(NamedTuple):
 
 
 class Problem(ABC):
+    matrix: Operator
     contract: Contract
     locked: Locked
     work: Work
@@ -49,6 +55,12 @@ class Problem(ABC):
 
     @abstractmethod
     def operator(self, plan: Plan) -> Symmetric: ...
+
+    def check_room_to_span(self, dimension: int) -> None:
+        """Raise if a basis of the whole space does not fit the memory, or the matrix's budget."""
+        cells = dimension * (self.locked.n + PROJECTED_COPIES * dimension)
+        need = BlockNeed(-(-cells // sum(self.matrix.shape)), cells, dimension)
+        check_need(self.matrix, need, self.contract.k)
 
     def observe(self, run: Run, ritz: Ritz) -> None:
         """Learn what an unfiltered run shows of the spectrum, before its pairs are judged."""

@@ -102,6 +102,7 @@ class Search:
         plan, first, converged = self._problem.first_plan, None, True
         while True:
             if self._is_whole_cheaper:
+                self._problem.check_room_to_span(self._n - len(self._locked))
                 plan, self._spent = Plan(plan.deflated, plan.fine, whole=True), 0
             run, test, better = self._follow(plan, first)
             verdict, first = test.verdict, None

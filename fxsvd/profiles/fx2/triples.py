@@ -32,7 +32,7 @@ class Triples(Problem):
     can_deflate, filters_early = True, False
 
     def __init__(self, matrix: Operator, k: int, start: StartVectors) -> None:
-        (self._m, n), self._start = matrix.shape, start
+        self.matrix, (self._m, n), self._start = matrix, matrix.shape, start
         self.contract, self._products = Contract.of(matrix, k), Products(matrix, k)
         formed = self._products.forms_gram
         self.work = (

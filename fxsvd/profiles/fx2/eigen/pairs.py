@@ -97,9 +97,9 @@ class Pairs(Problem):
     contract: PairContract
 
     def __init__(self, matrix: Operator, k: int, sign: int) -> None:
-        n, self._sign = matrix.shape[0], sign
-        self._matrix = on_panels(matrix)
-        self._signed = self._matrix if sign > 0 else on_panels(-matrix)
+        self.matrix, n, self._sign = matrix, matrix.shape[0], sign
+        self._forward = on_panels(matrix)
+        self._signed = self._forward if sign > 0 else on_panels(-matrix)
         # An operator that is surely zero has no size, so any unit serves.
         reach = matrix.reach if matrix.reach > NOTHING // 4 else 0
         exponent = whole_bits(reach) // 2 - UNIT_BELOW_REACH
@@ -118,7 +118,7 @@ class Pairs(Problem):
         # The polynomial is even, so the sign can go from A to the centre, where it costs nothing.
         place = 2 * self.contract.exponent - polynomial.exponent + 1
         centre = self._sign * (times_power(self.lift * polynomial.mantissa, place) - 1)
-        return Filtered(OneProduct(self._matrix, plan.fine), polynomial, kept_scalar(centre))
+        return Filtered(OneProduct(self._forward, plan.fine), polynomial, kept_scalar(centre))
 
     def observe(self, run: Run, ritz: Ritz) -> None:
         seen = [(ritz.values[0], ritz.exponent), (ritz.values[-1], ritz.exponent)]
@@ -165,7 +165,7 @@ class Pairs(Problem):
         return True
 
     def projection(self, vectors: Ints) -> BigInts:
-        images, factors, exponent = fine_images(vectors, self._matrix)
+        images, factors, exponent = fine_images(vectors, self._forward)
         products = self._sign * dots(vectors, images) * factors
         place = exponent - UNIT_BITS - 2 * self.contract.exponent
         lifted = self.lift * dots(vectors, vectors) >> 2 * UNIT_BITS
@@ -174,7 +174,7 @@ class Pairs(Problem):
     def _measured(self, x: Floats) -> list[tuple[int, int]]:
         """Each lane's xᵀAx and ‖Ax‖², scaled so that dividing by its integers' square gives them
         for a unit vector, in the unit's square and in that square's."""
-        image = self._matrix.times(unit_panel(x), fine=True)
+        image = self._forward.times(unit_panel(x), fine=True)
         place = image.exponent + UNIT_BITS - 2 * self.contract.exponent
         pairs = zip(_exact_dots(x, image.ints), exact_squares(image.squares), strict=True)
         return [(scaled(dot, place), scaled(square, 2 * place)) for dot, square in pairs]
