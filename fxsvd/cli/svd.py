@@ -1,11 +1,14 @@
 """`fxsvd svd`."""
 
+from contextlib import nullcontext
+
 import click
 
 from fxsvd.cli.matrix_input import COUNT, MatrixInput, matrix_input
 from fxsvd.cli.output import Output, result_output, solve_and_report
 from fxsvd.cli.scheduler import connected, scheduler_option
-from fxsvd.profiles.registry import DEFAULT_PROFILE, PROFILES, ProfileName
+from fxsvd.cli.warm_up import warming_up
+from fxsvd.profiles.registry import DEFAULT_PROFILE, FX2, PROFILES, ProfileName
 
 
 @click.command()
@@ -47,7 +50,8 @@ def svd(
         raise click.UsageError(
             f"--profile {profile} does not run on a cluster; leave out --scheduler"
         )
-    with connected(scheduler) as placed:
+    may_iterate = chosen is FX2 and k
+    with connected(scheduler) as placed, warming_up() if may_iterate else nullcontext():
         solve_and_report(
             source,
             lambda matrix, watcher: solve(
