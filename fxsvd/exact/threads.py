@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 WORTH_A_THREAD = 55_000
 # About how long a thread takes to wake.
 WAKING = 25_000
+# Pieces of about this much work even out the threads, and cost little to hand round.
+PIECE = 1_000_000
 
 
 class _Pool:
@@ -90,7 +92,11 @@ def map_threads(task: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             with lock:
                 pass
     if errors:
-        raise errors[min(errors)]
+        try:
+            raise errors[min(errors)]
+        finally:
+            # An error refers to this frame, so the tasks' arrays would last until a collection.
+            errors.clear()
     return [results[index] for index in range(len(items))]
 
 
@@ -114,7 +120,7 @@ def map_ranges(
     threads = thread_count()
     # Several pieces a thread even out their speeds; pieces of 50 ms keep Ctrl-C prompt.
     shares = min(threads, int(cost / WORTH_A_THREAD))
-    balanced = shares * (1 if threads == 1 else min(1 + int(cost / threads / 3e5), 4))
+    balanced = shares * (1 if threads == 1 else min(1 + int(cost / threads / PIECE), 4))
     pieces = max(balanced, int(cost / 5e7))
     size = max(1, -(-count // (pieces * step))) * step
     # The caller begins before the others have woken. With one piece each, it takes that much more.

@@ -16,7 +16,7 @@ from fxsvd.solvers.direct.svd import GridTriples
 from fxsvd.solvers.memory import BlockNeed, check_direct, check_need, check_result
 from fxsvd.solvers.progress import Watcher
 from fxsvd.solvers.residual import measured
-from fxsvd.solvers.signs import column_signs
+from fxsvd.solvers.signs import column_signs, negate_columns
 from fxsvd.solvers.start import StartVectors
 
 
@@ -137,6 +137,6 @@ def _in_standard_form(u: Ints, sigma: Ints, v: Ints, residuals: Ints) -> GridTri
         order = np.argsort(-sigma, kind="stable")
         u, sigma, v, residuals = (part.take(order, axis=-1) for part in (u, sigma, v, residuals))
     signs = column_signs(u)
-    u *= signs
-    v *= signs
+    negate_columns(u, signs)
+    negate_columns(v, signs)
     return GridTriples(u, sigma, v, residuals)

@@ -5,6 +5,7 @@ import numpy as np
 from fxsvd.exact.factor import for_kernel
 from fxsvd.exact.kernel import kernel
 from fxsvd.exact.scalar import scratch
+from fxsvd.exact.threads import map_ranges
 from fxsvd.exact.types import Cells, Ints
 
 # Both rules make positive the first entry with the largest min(|entry|, ceiling), so a rule is
@@ -12,6 +13,8 @@ from fxsvd.exact.types import Cells, Ints
 SC1 = 2**63 - 1
 FIRST = 257
 SIGN_RULES = {"sc1": SC1, "first": FIRST}
+# Rough nanoseconds for one entry.
+SIGN_COST = 0.4
 
 
 def column_signs(block: Ints, rule: int = SC1) -> Ints:
@@ -19,6 +22,15 @@ def column_signs(block: Ints, rule: int = SC1) -> Ints:
     signs = np.empty(block.shape[1], np.int64)
     _find_signs(for_kernel(block), rule, signs)
     return signs
+
+
+def negate_columns(block: Ints, signs: Ints) -> None:
+    """Multiply each column by its sign, in place."""
+
+    def task(start: int, stop: int) -> None:
+        block[start:stop] *= signs
+
+    map_ranges(task, len(block), SIGN_COST * block.size)
 
 
 @kernel

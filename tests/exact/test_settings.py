@@ -1,7 +1,11 @@
+import contextlib
+import gc
 import os
 import subprocess
 import sys
 import threading
+import time
+import weakref
 
 import numpy as np
 import pytest
@@ -77,3 +81,21 @@ def test_svd_in_a_thread_that_outlives_the_main_thread(first):
     )
     assert ended.stderr == ""
     assert ended.stdout.split() == [expected] * (1 + (first == "solve()"))
+
+
+def test_a_failed_task_leaves_nothing_for_the_collector():
+    def fail_holding(array):
+        with contextlib.suppress(ZeroDivisionError), settings(threads=2):
+            threads.map_threads(lambda _: len(array) / 0, range(4))
+        return weakref.ref(array)
+
+    gc.disable()
+    try:
+        held = fail_holding(np.ones(3))
+        # A thread that was late may still have its job.
+        for _ in range(3000):
+            if held() is not None:
+                time.sleep(0.01)
+        assert held() is None
+    finally:
+        gc.enable()

@@ -198,6 +198,7 @@ def _form_gram(
 ) -> None:
     """`packed` holds a band's columns as panels, so that both factors are read in order."""
     panels, across, down = len(packed), as_int(FLOAT_BYTES), as_int(ROW_BYTES)
+    height, no_lead = as_int(PANEL_LANES), as_int(0)
     source, target = as_int(entries.ctypes.data), as_int(packed.ctypes.data)
     for first in range(start, stop, PACKED_ROWS):
         rows = min(PACKED_ROWS, stop - first)
@@ -210,18 +211,7 @@ def _form_gram(
             for p in range(q, panels):
                 place = as_int(out.ctypes.data) + q * out.strides[0] + p * PANEL_LANES * ROW_BYTES
                 columns = target + p * packed.strides[0]
-                _add_band(
-                    place,
-                    as_int(PANEL_LANES),
-                    columns,
-                    across,
-                    down,
-                    rows,
-                    x,
-                    0.5,
-                    unit,
-                    packed.strides[0],
-                )
+                _add_band(place, height, columns, across, down, rows, x, 0.5, unit, no_lead)
 
 
 def lower_gram(entries: Floats, shift: int) -> Floats:

@@ -57,13 +57,15 @@ class DenseStorage(Storage):
         entries[m:] = 0
         counts, row_squares = np.empty((2, m), np.int64)
         step = max(CACHED_ENTRIES // (LEAF_ROWS * max(n, 1)), 1) * LEAF_ROWS
+        failed: list[int] = []
 
         def task(start: int, stop: int) -> tuple[Ints, bytes]:
             column_squares, leaves = np.zeros(n, np.int64), []
             for first in range(start, stop, step):
                 rows = slice(first, min(first + step, stop))
                 found = entries[rows], counts[rows], row_squares[rows], column_squares
-                if not _keep_rows(words.array[rows], *words.format, down, *found):
+                if failed or not _keep_rows(words.array[rows], *words.format, down, *found):
+                    failed.append(first)  # The other threads then stop at their next rows.
                     raise ExponentError
                 leaves += _leaves(entries[rows], counts[rows], n) if hashed else []
             return column_squares, b"".join(leaves)

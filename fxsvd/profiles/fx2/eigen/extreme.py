@@ -23,7 +23,7 @@ from fxsvd.profiles.fx2.triples import Triples
 from fxsvd.profiles.fx2.values import values_on_grid
 from fxsvd.solvers.memory import check_need
 from fxsvd.solvers.progress import Watcher
-from fxsvd.solvers.signs import column_signs
+from fxsvd.solvers.signs import column_signs, negate_columns
 from fxsvd.solvers.start import StartVectors
 
 
@@ -64,7 +64,7 @@ def extreme_pairs(
         matrix, [values[j] for j in chosen], contract.norm, exponent, "the largest eigenvalue"
     )
     vectors, moved = on_grid(locked.vectors, n, [locked.places[j] for j in chosen])
-    vectors *= column_signs(vectors)
+    negate_columns(vectors, column_signs(vectors))
     # Rounding a vector by δ adds at most ‖A − w‖·δ, and w lies within the spectrum.
     spread = contract.greatest - contract.least + (contract.norm >> MARGIN_BITS - 1)
     residual = max(locked.residuals[j] * locked.sigmas[j] for j in chosen)
