@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -57,10 +58,14 @@ TILES_AHEAD = 8
 CACHED_ENTRIES = 1 << 21
 # The rows that are packed at a time while a Gram matrix is formed.
 PACKED_ROWS = 128
+# Where the registers hold two tiles of sums, each entry that is read there serves two panels.
+PANELS_AT_ONCE = 2 if TILE_ROWS == PANEL_LANES else 1
 # A sparse product asks for the panel's row this many entries before it needs it.
 LOOKAHEAD = 24
 # A sparse row costs as much as this many entries, since the end of its loop is hard to predict.
 ROW_WEIGHT = 3
+# Gram products go down and up the rows by turns, so each starts with those that are still in cache.
+_directions = cycle((False, True))
 
 
 def _add_band(
@@ -162,7 +167,7 @@ def dense_fine(entries: Floats, transposed: bool, x: Floats, shift: int) -> Ints
 
 @compile_kernel
 def _dense_gram(
-    entries: Floats, x: Floats, scalings: tuple[float, ...], start: int, stop: int
+    entries: Floats, x: Floats, scalings: tuple[float, ...], upward: bool, start: int, stop: int
 ) -> Floats:
     half, unit, later_half, later_unit = scalings
     stride, across, length = entries.strides[0], as_int(FLOAT_BYTES), len(x)
@@ -172,8 +177,10 @@ def _dense_gram(
     out, vectors = as_int(work.ctypes.data) + skip * FLOAT_BYTES, as_int(x.ctypes.data)
     image = out + length * ROW_BYTES
     # The second product asks for the next band, so the first finds it near.
-    lead = BAND_ROWS * stride if entries.size > CACHED_ENTRIES else 0
-    for first in range(start, stop, BAND_ROWS):
+    lead = (-BAND_ROWS if upward else BAND_ROWS) * stride * (entries.size > CACHED_ENTRIES)
+    bands = (stop - start + BAND_ROWS - 1) // BAND_ROWS
+    for index in range(bands):
+        first = start + (bands - 1 - index if upward else index) * BAND_ROWS
         band, rows = as_int(entries.ctypes.data) + first * stride, min(BAND_ROWS, stop - first)
         for row in range(BAND_ROWS):
             store(image + row * ROW_BYTES, row_of(0.0))
@@ -184,12 +191,30 @@ def _dense_gram(
 
 def dense_gram(entries: Floats, x: Floats, first: Scaling, second: Scaling) -> Floats:
     scalings, cost = (*_as_floats(first), *_as_floats(second)), 2 * DENSE_COST * entries.size
-    kernel, cost = (
-        (narrow.gram, NARROW_FACTOR * cost) if narrow.serves(entries, x) else (_dense_gram, cost)
-    )
-    task = partial(kernel, entries, x, scalings)
+    task: Callable[[int, int], Floats]
+    if narrow.serves(entries, x):
+        task, cost = partial(narrow.gram, entries, x, scalings), NARROW_FACTOR * cost
+    else:
+        task = partial(_dense_gram, entries, x, scalings, next(_directions))
     parts = map_rounding_to_nearest(task, len(entries), cost, PANEL_LANES)
     return _total([part.reshape(x.shape) for part in parts])
+
+
+def _add_to_both(
+    out: int, other: int, columns: int, x: int, y: int, depth: int, unit: float
+) -> None:
+    """Add a tile of packed columns times the panel x to `out`, and times y to `other`."""
+    origin, size = tile_of(row_of(ORIGIN * unit)), tile_of(row_of(unit))
+    first, second = fma(load_tile(out), size, origin), fma(load_tile(other), size, origin)
+    for offset in range(0, depth * ROW_BYTES, ROW_BYTES):
+        entries = load_entries(columns + offset, FLOAT_BYTES)
+        first = fma(entries, tile_of(load_row(x + offset) + row_of(0.5)), first)
+        if PANELS_AT_ONCE > 1:
+            second = fma(entries, tile_of(load_row(y + offset) + row_of(0.5)), second)
+    down, back = tile_of(row_of(1 / unit)), tile_of(row_of(-ORIGIN))
+    if PANELS_AT_ONCE > 1:
+        store(other, fma(second, down, back))
+    store(out, fma(first, down, back))
 
 
 @compile_kernel
@@ -197,8 +222,7 @@ def _form_gram(
     entries: Floats, unit: float, start: int, stop: int, packed: Floats, out: Floats
 ) -> None:
     """`packed` holds a band's columns as panels, so that both factors are read in order."""
-    panels, across, down = len(packed), as_int(FLOAT_BYTES), as_int(ROW_BYTES)
-    height, no_lead = as_int(PANEL_LANES), as_int(0)
+    panels = len(packed)
     source, target = as_int(entries.ctypes.data), as_int(packed.ctypes.data)
     for first in range(start, stop, PACKED_ROWS):
         rows = min(PACKED_ROWS, stop - first)
@@ -206,12 +230,16 @@ def _form_gram(
             for p in range(panels):
                 row = load_row(source + (first + t) * entries.strides[0] + p * ROW_BYTES)
                 store(target + p * packed.strides[0] + t * ROW_BYTES, row)
-        for q in range(panels):
+        for q in range(0, panels, PANELS_AT_ONCE):
+            # A last panel that has no partner is its own, and its sums are stored twice.
+            apart = min(PANELS_AT_ONCE, panels - q) - 1
             x = target + q * packed.strides[0]
-            for p in range(q, panels):
-                place = as_int(out.ctypes.data) + q * out.strides[0] + p * PANEL_LANES * ROW_BYTES
-                columns = target + p * packed.strides[0]
-                _add_band(place, height, columns, across, down, rows, x, 0.5, unit, no_lead)
+            for row in range(q * PANEL_LANES, panels * PANEL_LANES, TILE_ROWS):
+                place = as_int(out.ctypes.data) + q * out.strides[0] + row * ROW_BYTES
+                columns = target + row // PANEL_LANES * packed.strides[0]
+                columns += row % PANEL_LANES * FLOAT_BYTES
+                other, y = place + apart * out.strides[0], x + apart * packed.strides[0]
+                _add_to_both(place, other, columns, x, y, rows, unit)
 
 
 def lower_gram(entries: Floats, shift: int) -> Floats:
