@@ -45,8 +45,11 @@ class Problem(ABC):
     filters_early: bool
     """Whether a filter repays starting again before a restart. G = MᵀM is of degree 2 already."""
     first_plan = Plan()
-    lift = 0
-    """An unfiltered run's operator is G less this multiple of the identity."""
+
+    @property
+    def lift(self) -> int:
+        """An unfiltered run's operator is G less this multiple of the identity."""
+        return 0
 
     @property
     def bases(self) -> list[Floats]:

@@ -7,7 +7,7 @@ e = 2^-32 and r = √n·e.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from fxsvd.exact.logarithm import BIT, NOTHING, whole_bits
 from fxsvd.exact.panel_interface import PANEL_LANES
@@ -79,13 +79,14 @@ class Contract:
     """8 + √n: what rounding a unit vector to the grid can cost, in units of the grid."""
     least_floor: int
 
-    @staticmethod
-    def of(matrix: Operator, k: int) -> "Contract":
+    @classmethod
+    def of(cls, matrix: Operator, k: int, power: int = 1) -> Self:
+        """`power` is 1 if the matrix's values are the σ, and 2 if they are those of G."""
         # An operator that is surely zero has no size, so any unit serves.
         reach = matrix.reach if matrix.reach > NOTHING // 4 else 0
-        exponent = whole_bits(reach) - UNIT_BELOW_REACH
-        floor = 1 << max(whole_bits(matrix.noise - REACH_BITS * BIT) - exponent, 0)
-        return Contract(k, exponent, 8 + math.isqrt(matrix.shape[1]), floor)
+        exponent = whole_bits(reach) // power - UNIT_BELOW_REACH
+        floor = 1 << max(whole_bits(matrix.noise - REACH_BITS * BIT) - power * exponent, 0)
+        return cls(k, exponent, 8 + math.isqrt(matrix.shape[1]), floor)
 
     def floor(self, top: int) -> int:
         """No residual need be below this, if σ₁ is `top`."""

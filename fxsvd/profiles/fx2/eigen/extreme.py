@@ -16,7 +16,6 @@ from fxsvd.profiles.fx2.eigen.signed import eigenvectors
 from fxsvd.profiles.fx2.locked import on_grid
 from fxsvd.profiles.fx2.polish import polish
 from fxsvd.profiles.fx2.problem import Plan
-from fxsvd.profiles.fx2.products import on_panels
 from fxsvd.profiles.fx2.rules import BlockLanczos
 from fxsvd.profiles.fx2.search import Search
 from fxsvd.profiles.fx2.triples import Triples
@@ -51,7 +50,7 @@ def extreme_pairs(
     search = Search(problem, method.default_iters if iters is None else iters, start, watcher)
     converged = search.find()
     if isinstance(problem, Triples):
-        _lock_signed(pairs, problem, matrix, start)
+        _lock_signed(pairs, problem, start)
         if converged:
             polish(pairs)
     values, locked, contract = pairs.values(), pairs.locked, pairs.contract
@@ -73,9 +72,9 @@ def extreme_pairs(
     return Extreme(np.array(on_the_grid), vectors, bound, converged, search.cycle)
 
 
-def _lock_signed(pairs: Pairs, triples: Triples, matrix: Operator, start: StartVectors) -> None:
+def _lock_signed(pairs: Pairs, triples: Triples, start: StartVectors) -> None:
     place = triples.contract.exponent - 2 * pairs.contract.exponent
     norm = scaled(max(triples.locked.sigmas), place)
     pairs.widen([-norm, norm])
-    vectors, squares = eigenvectors(triples, on_panels(matrix), start)
+    vectors, squares = eigenvectors(triples, pairs.forward, start)
     pairs.lock(vectors, squares, [0] * len(triples.locked), Plan())

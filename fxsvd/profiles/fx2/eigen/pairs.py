@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fxsvd.exact.kernel import kernel
-from fxsvd.exact.logarithm import BIT, NOTHING, whole_bits
 from fxsvd.exact.panel import exact_squares
 from fxsvd.exact.panel_interface import PANEL_LANES, Floats
 from fxsvd.exact.scalar import narrow, wide, wide_product
@@ -29,15 +28,7 @@ from fxsvd.profiles.fx2.problem import Plan, Problem
 from fxsvd.profiles.fx2.products import on_panels
 from fxsvd.profiles.fx2.projected import Ritz
 from fxsvd.profiles.fx2.schedule import Work
-from fxsvd.profiles.fx2.tolerance import (
-    REACH_BITS,
-    RESIDUAL_BITS,
-    TIE_BITS,
-    TOP_BITS,
-    UNIT_BELOW_REACH,
-    VALUE_BITS,
-    Contract,
-)
+from fxsvd.profiles.fx2.tolerance import RESIDUAL_BITS, TIE_BITS, TOP_BITS, VALUE_BITS, Contract
 
 # The far end is read from at most this many vectors. Those 24 steps come within 2^-MARGIN_BITS of
 # the norm of it, however the spectrum lies, unless all eight start vectors nearly miss it.
@@ -98,15 +89,15 @@ class Pairs(Problem):
 
     def __init__(self, matrix: Operator, k: int, sign: int) -> None:
         self.matrix, n, self._sign = matrix, matrix.shape[0], sign
-        self._forward = on_panels(matrix)
-        self._signed = self._forward if sign > 0 else on_panels(-matrix)
-        # An operator that is surely zero has no size, so any unit serves.
-        reach = matrix.reach if matrix.reach > NOTHING // 4 else 0
-        exponent = whole_bits(reach) // 2 - UNIT_BELOW_REACH
-        floor = 1 << max(whole_bits(matrix.noise - REACH_BITS * BIT) - 2 * exponent, 0)
-        self.contract = PairContract(k, exponent, 8 + math.isqrt(n), floor)
+        self.forward = on_panels(matrix)
+        self._signed = self.forward if sign > 0 else on_panels(-matrix)
+        self.contract = PairContract.of(matrix, k, power=2)
         self.work, self.locked = Work.of(matrix.shape, matrix.nonzeros, 1), Locked(n)
         self._surveyed = 0
+
+    @property
+    def lift(self) -> int:
+        return self.contract.lift
 
     def values(self) -> list[int]:
         """The locked eigenvalues of A, in the unit's square."""
@@ -118,7 +109,7 @@ class Pairs(Problem):
         # The polynomial is even, so the sign can go from A to the centre, where it costs nothing.
         place = 2 * self.contract.exponent - polynomial.exponent + 1
         centre = self._sign * (times_power(self.lift * polynomial.mantissa, place) - 1)
-        return Filtered(OneProduct(self._forward, plan.fine), polynomial, kept_scalar(centre))
+        return Filtered(OneProduct(self.forward, plan.fine), polynomial, kept_scalar(centre))
 
     def observe(self, run: Run, ritz: Ritz) -> None:
         seen = [(ritz.values[0], ritz.exponent), (ritz.values[-1], ritz.exponent)]
@@ -131,9 +122,9 @@ class Pairs(Problem):
         """Take in these values of ±A, and state the locked σ anew for the lift that they give."""
         if self._surveyed:
             values = [*values, self.contract.least, self.contract.greatest]
+        old_lift = self.lift
         self.contract = replace(self.contract, least=min(values), greatest=max(values))
-        move, self.lift = self.contract.lift - self.lift, self.contract.lift
-        if move:
+        if move := self.lift - old_lift:
             self.locked.sigmas = [math.isqrt(sigma * sigma + move) for sigma in self.locked.sigmas]
 
     def lock(self, vectors: Floats, squares: list[int], residuals: list[int], plan: Plan) -> bool:
@@ -165,7 +156,7 @@ class Pairs(Problem):
         return True
 
     def projection(self, vectors: Ints) -> BigInts:
-        images, factors, exponent = fine_images(vectors, self._forward)
+        images, factors, exponent = fine_images(vectors, self.forward)
         products = self._sign * dots(vectors, images) * factors
         place = exponent - UNIT_BITS - 2 * self.contract.exponent
         lifted = self.lift * dots(vectors, vectors) >> 2 * UNIT_BITS
@@ -174,7 +165,7 @@ class Pairs(Problem):
     def _measured(self, x: Floats) -> list[tuple[int, int]]:
         """Each lane's xᵀAx and ‖Ax‖², scaled so that dividing by its integers' square gives them
         for a unit vector, in the unit's square and in that square's."""
-        image = self._forward.times(unit_panel(x), fine=True)
+        image = self.forward.times(unit_panel(x), fine=True)
         place = image.exponent + UNIT_BITS - 2 * self.contract.exponent
         pairs = zip(_exact_dots(x, image.ints), exact_squares(image.squares), strict=True)
         return [(scaled(dot, place), scaled(square, 2 * place)) for dot, square in pairs]

@@ -6,7 +6,7 @@ the first and v − u that along the second, and at least one of them is long.
 
 import numpy as np
 
-from fxsvd.exact.buffers import aligned_empty, aligned_zeros
+from fxsvd.exact.buffers import aligned_empty
 from fxsvd.exact.panel import NO_PLACES, Panel, combine, exact_squares, inner
 from fxsvd.exact.panel_interface import PANEL_BITS, PANEL_LANES, Floats, Squares, padded
 from fxsvd.exact.types import Ints
@@ -51,7 +51,7 @@ def _longer_parts(triples: Triples) -> tuple[Floats, Squares]:
     signs[:count][found.values < 0] = -1
     weights: Ints = np.zeros((len(found.vectors), len(right) * PANEL_LANES, PANEL_LANES), np.int64)
     weights[:, places] = found.vectors[:, :count].astype(np.int64) << PANEL_BITS - 2 - VECTOR_BITS
-    parts = aligned_zeros(len(weights), *right.shape[1:])
+    parts = aligned_empty(len(weights), *right.shape[1:])
     combine(right, weights, NO_PLACES, parts[:0], parts)
     return parts, combine(
         left, weights * signs.reshape(-1, 1, PANEL_LANES), NO_PLACES, parts, parts
