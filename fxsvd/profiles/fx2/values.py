@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 
-from fxsvd.errors import FxPrecisionError
+from fxsvd.errors import FxOverflowError, FxPrecisionError
 from fxsvd.exact.logarithm import BIT, lg, whole_bits
 from fxsvd.exact.weights import scaled
 from fxsvd.numbers.field import FRACTION_BITS, LIMIT
@@ -21,16 +21,25 @@ def values_on_grid(
     matrix: Operator, values: list[int], norm: int, exponent: int, name: str = LARGEST_SIGMA
 ) -> list[int]:
     """Values in multiples of 2^exponent, as the matrix's norm is, in units with ties upward."""
-    size, largest = lg(norm, exponent), max(map(abs, values))
-    matrix.check_cancellation(size)
-    # What is no more than an operator's own roundings may well be zero.
-    if matrix.noise - WORKING_PRECISION < size < (8 - FRACTION_BITS) * BIT:
-        check_loss(times_power(largest, exponent), times_power(norm, exponent), name)
+    matrix.check_cancellation(lg(norm, exponent))
+    check_kept(max(map(abs, values)), norm, exponent, matrix.noise, name)
     units = [scaled(value, exponent + FRACTION_BITS + 1) + 1 >> 1 for value in values]
     if (most := max(map(abs, units))) > LIMIT:
-        excess = (most // (LIMIT + 1)).bit_length()
-        raise range_error(name, f"multiply the matrix by 2**-{excess}")
+        raise too_large(name, most)
     return units
+
+
+def too_large(name: str, units: int) -> FxOverflowError:
+    """The error for a value past the range, with the factor that brings it within."""
+    excess = (units // (LIMIT + 1)).bit_length()
+    return range_error(name, f"multiply the matrix by 2**-{excess}")
+
+
+def check_kept(value: int, norm: int, exponent: int, noise: int, name: str) -> None:
+    """`check_loss` for multiples of 2^exponent, from an operator with this noise."""
+    # What is no more than an operator's own roundings may well be zero.
+    if noise - WORKING_PRECISION < lg(norm, exponent) < (8 - FRACTION_BITS) * BIT:
+        check_loss(times_power(value, exponent), times_power(norm, exponent), name)
 
 
 def check_loss(value: Fraction, norm: Fraction, name: str = LARGEST_SIGMA) -> None:

@@ -4,13 +4,11 @@ import numpy as np
 
 from fxsvd.errors import FxError, FxOverflowError
 from fxsvd.exact.kernel import kernel
-from fxsvd.exact.logarithm import NOTHING, lg
+from fxsvd.exact.logarithm import NOTHING
 from fxsvd.exact.types import Cells, Ints
-from fxsvd.numbers.field import FRACTION_BITS, LIMIT
-from fxsvd.numbers.messages import located, position, range_error
-from fxsvd.operators.composed import WORKING_PRECISION
-from fxsvd.operators.kept.values import times_power
-from fxsvd.profiles.fx2.values import SAFE_UNITS, check_loss
+from fxsvd.numbers.field import FRACTION_BITS
+from fxsvd.numbers.messages import located, position
+from fxsvd.profiles.fx2.values import SAFE_UNITS, check_kept, too_large
 from fxsvd.solvers.direct.arithmetic import fits_range, rescale
 from fxsvd.solvers.direct.symmetric import grid_eigenpairs
 
@@ -44,8 +42,7 @@ def _on_grid(values: Ints, exponents: Ints, outer: tuple[int, ...], noise: int) 
         norm, exponent = int(np.abs(values[index]).max()), int(exponents[index])
         try:
             if not fits_range(norm, exponent + FRACTION_BITS):
-                excess = ((norm << exponent + FRACTION_BITS) // (LIMIT + 1)).bit_length()
-                raise range_error("an eigenvalue", f"multiply the matrix by 2**-{excess}")
+                raise too_large("an eigenvalue", norm << exponent + FRACTION_BITS)
             check_norm(norm, exponent, noise)
         except FxError as error:
             raise located(error, position(index, outer)) from None
@@ -71,6 +68,4 @@ def _round_rows(values: Cells, exponents: Cells, start: int, units: Cells) -> in
 
 def check_norm(norm: int, exponent: int, noise: int) -> None:
     """Refuse a norm of which the grid would lose over 1%, unless it may well be only noise."""
-    if norm and lg(norm, exponent) > noise - WORKING_PRECISION:
-        size = times_power(norm, exponent)
-        check_loss(size, size, NORM)
+    check_kept(norm, norm, exponent, noise, NORM)
