@@ -12,6 +12,7 @@ from fxsvd.operators.kept.dense import DenseStorage
 from fxsvd.operators.kept.matrix import KeptMatrix
 from fxsvd.profiles.fx2.orthonormal import projected_out
 from fxsvd.profiles.fx2.products import PanelMatrix, PanelOperator, on_panels
+from fxsvd.solvers.direct.symmetric import mirrored
 
 
 class Gram:
@@ -105,7 +106,7 @@ class Formed(OneProduct):
         shift = scaling_for(column_bits, column_bits).shift
         lower = matrix.storage.lower_gram(shift)[:n, :n].astype(np.int64)
         exponent = 2 * matrix.exponent + shift
-        whole = DenseStorage.holding(lower + np.tril(lower, -1).T)
+        whole = DenseStorage.holding(mirrored(lower))
         super().__init__(PanelMatrix(KeptMatrix(whole, exponent)), fine=False)
         # A row of G has a rounding for each nonzero entry of M, at most.
         self.noise = rounding_noise(matrix.nonzeros, exponent)
