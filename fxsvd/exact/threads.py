@@ -107,6 +107,11 @@ def _take(waiting: list[int]) -> int | None:
         return None
 
 
+def is_worth_sharing(cost: float) -> bool:
+    """Whether a job of about this many nanoseconds has enough for two threads."""
+    return cost >= 2 * WORTH_A_THREAD
+
+
 def map_ranges(
     task: Callable[[int, int], Result], count: int, cost: float, step: int = 1
 ) -> list[Result]:
@@ -115,7 +120,7 @@ def map_ranges(
     `cost` is a rough guess at the whole job's nanoseconds. It sets the number of pieces, which
     must never change a result.
     """
-    if cost < 2 * WORTH_A_THREAD:
+    if not is_worth_sharing(cost):
         return [task(0, count)]
     threads = thread_count()
     # Several pieces a thread even out their speeds; pieces of 50 ms keep Ctrl-C prompt.

@@ -46,7 +46,7 @@ from fxsvd.exact.panel_interface import (
     Squares,
     pass_cost,
 )
-from fxsvd.exact.threads import WORTH_A_THREAD
+from fxsvd.exact.threads import is_worth_sharing
 from fxsvd.exact.types import Ints
 
 CHUNK_ROWS = 64
@@ -108,12 +108,10 @@ def combine_rows(
 ) -> Squares:
     """The sums of a chunk are finished before any is stored, so `out` may be part of `basis`."""
     digits, scales = np.zeros((len(out), DIGIT_ROWS, PANEL_LANES), np.int64), _powers_of_two(places)
-    # One row is spare, so that the others can each be a cache line.
-    work = np.empty(len(out) * LEAD // FLOAT_BYTES + coefficients.size + PANEL_LANES)
-    skip = (-as_int(work.ctypes.data) & ROW_BYTES - 1) // FLOAT_BYTES
+    work = np.empty(len(out) * LEAD // FLOAT_BYTES + coefficients.size)
     for i in range(coefficients.size):
-        work[skip + i] = coefficients.flat[i]
-    weights = as_int(work.ctypes.data) + skip * FLOAT_BYTES
+        work[i] = coefficients.flat[i]
+    weights = as_int(work.ctypes.data)
     sums, source = weights + coefficients.size * FLOAT_BYTES, as_int(basis.ctypes.data)
     across, down, depth = as_int(FLOAT_BYTES), as_int(ROW_BYTES), as_int(PANEL_LANES)
     origin = tile_of(row_of(ORIGIN * UNIT))
@@ -192,7 +190,7 @@ def combine(basis: Floats, coefficients: Ints, places: Ints, onto: Floats, out: 
 
 def as_one_call(function: Callable[..., Result], cost: float) -> Callable[..., Result]:
     """If no primitive would be shared among threads, compiling them together saves their calls."""
-    if cost >= 2 * WORTH_A_THREAD:
+    if is_worth_sharing(cost):
         return function
     return partial(rounding_to_nearest, _compiled(function))
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from fxsvd.exact.native.compiler import compile_kernel
 from fxsvd.exact.native.floats import set_rounding
-from fxsvd.exact.threads import WORTH_A_THREAD, map_ranges
+from fxsvd.exact.threads import map_ranges
 
 Result = TypeVar("Result")
 
@@ -47,6 +47,4 @@ def map_rounding_to_nearest(
     task: Callable[[int, int], Result], count: int, cost: float, step: int
 ) -> list[Result]:
     """`map_ranges`, with each piece run by `rounding_to_nearest`."""
-    if cost < 2 * WORTH_A_THREAD:
-        return [rounding_to_nearest(task, 0, count)]
     return map_ranges(partial(rounding_to_nearest, task), count, cost, step)
