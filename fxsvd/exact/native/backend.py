@@ -5,7 +5,6 @@ Importing numba takes longer than a small job does, so each group is imported on
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 from fxsvd.exact.interface import (
     BlockPrimitives,
@@ -20,9 +19,6 @@ from fxsvd.exact.panel_interface import PanelAlgebra, PanelProducts
 
 class NativeBackend:
     """Compiled kernels on machine integers. `Backend` describes its members."""
-
-    def __init__(self) -> None:
-        self._compiled: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     @cached_property
     def blocks(self) -> BlockPrimitives:
@@ -61,11 +57,9 @@ class NativeBackend:
         return elementwise
 
     def entry_point(self, function: Callable[..., Result]) -> Callable[..., Result]:
-        if function not in self._compiled:
-            from fxsvd.exact.native.compiler import compile_kernel
+        from fxsvd.exact.native.compiler import compile_kernel
 
-            self._compiled[function] = compile_kernel(function)
-        return self._compiled[function]
+        return compile_kernel(function)
 
     def choose(self, reference: Group, load_native: Callable[[], Group]) -> Group:
         return load_native()

@@ -171,10 +171,9 @@ def _dense_gram(
 ) -> Floats:
     half, unit, later_half, later_unit = scalings
     stride, across, length = entries.strides[0], as_int(FLOAT_BYTES), len(x)
-    # It has the rows of the result, then those of one band's image, and a row to spare.
-    work = np.zeros((length + BAND_ROWS + 1) * PANEL_LANES)
-    skip = (-as_int(work.ctypes.data) & ROW_BYTES - 1) // FLOAT_BYTES
-    out, vectors = as_int(work.ctypes.data) + skip * FLOAT_BYTES, as_int(x.ctypes.data)
+    # It has the rows of the result, then those of one band's image.
+    work = np.zeros((length + BAND_ROWS) * PANEL_LANES)
+    out, vectors = as_int(work.ctypes.data), as_int(x.ctypes.data)
     image = out + length * ROW_BYTES
     # The second product asks for the next band, so the first finds it near.
     lead = (-BAND_ROWS if upward else BAND_ROWS) * stride * (entries.size > CACHED_ENTRIES)
@@ -186,7 +185,7 @@ def _dense_gram(
             store(image + row * ROW_BYTES, row_of(0.0))
         _add_band(image, rows, band, stride, across, length, vectors, half, unit, as_int(0))
         _add_band(out, length, band, across, stride, rows, image, later_half, later_unit, lead)
-    return work[skip : skip + length * PANEL_LANES]
+    return work[: length * PANEL_LANES]
 
 
 def dense_gram(entries: Floats, x: Floats, first: Scaling, second: Scaling) -> Floats:

@@ -15,8 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-# numba aligns to half of this, so that by chance every vector of an array can straddle two lines.
-_CACHE_LINE_BYTES = 64
+from fxsvd.exact.buffers import CACHE_LINE_BYTES
+
 _NO_SUCH_SHAPE = "an array's shape is negative, or too large for any memory"
 
 
@@ -44,7 +44,8 @@ def _new_array(zeroed: bool) -> Any:
                 builder, builder.or_(wrapped, cgutils.is_neg_int(builder, side))
             ):
                 context.call_conv.return_user_exc(builder, ValueError, (_NO_SUCH_SHAPE,))
-        memory = context.nrt.meminfo_alloc_aligned(builder, size, _CACHE_LINE_BYTES)
+        # numba aligns to half a line, so by chance every vector of an array can straddle two.
+        memory = context.nrt.meminfo_alloc_aligned(builder, size, CACHE_LINE_BYTES)
         data = context.nrt.meminfo_data(builder, memory)
         if zeroed:
             cgutils.memset(builder, data, size, 0)
