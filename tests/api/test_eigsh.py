@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import fxsvd
 from fxsvd.exact.settings import settings
+from fxsvd.profiles.fx2.eigen.pairs import Pairs
 
 UNIT = 2.0**-32
 RANKS = {"LM": np.abs, "LA": np.positive, "SA": np.negative}
@@ -89,8 +90,11 @@ def test_close_values_at_the_top_of_the_range(which):
 
 def test_a_filter_recovers_from_a_far_end_that_was_misjudged(monkeypatch):
     monkeypatch.setattr("fxsvd.profiles.fx2.eigen.pairs.SURVEYED_ORDER", 1)
+    locks, lock = [], Pairs.lock
+    monkeypatch.setattr(Pairs, "lock", lambda *given: locks.append(lock(*given)) or locks[-1])
     values = np.r_[np.linspace(0, 1, 6000), -1]
     assert_meets_contract(diagonal_with(values), 2, "LA", values)
+    assert False in locks
 
 
 @every_end

@@ -4,6 +4,7 @@ import ctypes
 import platform
 import struct
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -118,13 +119,21 @@ def flushing_to_zero():
 
 
 @pytest.fixture(scope="module")
-def matrices():
-    """Dense, formed, filtered, deflated and composed solves, and one with subnormal entries."""
+def solves():
+    """Dense, formed, filtered, deflated and composed solves, and one with subnormal entries.
+
+    Then a narrow run, and each end of a symmetric spectrum.
+    """
     rng = np.random.default_rng(0)
     dense, path = rng.normal(size=(150, 120)), sp.eye_array(400, k=1) + sp.eye_array(400, k=-1)
     operator = fxsvd.operator(dense * 2.0**-1050) * 2**1050
     steep = dense * 0.001 ** np.minimum(np.arange(120), 3)
-    return [dense, rng.normal(size=(3000, 40)), path, steep, dense.astype(np.float32), operator]
+    matrices = dense, rng.normal(size=(3000, 40)), path, steep, dense.astype(np.float32), operator
+    return [
+        *(partial(fxsvd.svd, a, 4) for a in matrices),
+        partial(fxsvd.svd, rng.random((520, 520)), 1),
+        *(partial(fxsvd.eigsh, path, 4, which) for which in ("LM", "LA", "SA")),
+    ]
 
 
 @pytest.mark.parametrize("thread_count", [1, 3])
@@ -138,12 +147,12 @@ def matrices():
     ],
     ids=["upward", "downward", "toward-zero", "flush-to-zero"],
 )
-def test_the_callers_float_modes_change_no_bit(monkeypatch, matrices, changed, thread_count):
-    expected = [fxsvd.svd(a, 4) for a in matrices]
+def test_the_callers_float_modes_change_no_bit(monkeypatch, solves, changed, thread_count):
+    expected = [solve() for solve in solves]
     assert all(result.iterations for result in expected)
     monkeypatch.setattr(threads, "WORTH_A_THREAD", 1000)
     with changed(), settings(threads=thread_count):
-        found = [fxsvd.svd(a, 4) for a in matrices]
+        found = [solve() for solve in solves]
     assert found == expected
 
 
