@@ -33,8 +33,7 @@ def operator(A: MatrixLike, *, memory: int | str | None = None) -> Operator:
     """A dense or sparse matrix as a lazy operator.
 
     Its values are not rounded to the grid. `@` and the profile "fx2" keep them to 2^-51 of the
-    largest, at any size. "fx1" rounds them, and refuses what the grid cannot
-    hold.
+    largest, at any size. "fx1" rounds them, and refuses what the grid cannot hold.
 
     Parameters
     ----------
